@@ -7,8 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from detectors.errors import InputError
-from detectors.features.columns import taken
-from detectors.features.convert import row_count
+from detectors.features.columns import row_count, taken
 from detectors.features.records import columns_of
 from detectors.features.rows import Columns
 from detectors.features.times import to_seconds

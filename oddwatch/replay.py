@@ -9,8 +9,7 @@ import msgspec
 import numpy as np
 
 from detectors.errors import InputError
-from detectors.features.columns import cut, taken
-from detectors.features.convert import row_count
+from detectors.features.columns import cut, row_count, taken
 from detectors.features.rows import Columns
 from detectors.features.times import check_times
 from detectors.reference import Reference

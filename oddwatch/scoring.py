@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from detectors.features.convert import as_list
+from detectors.features.columns import as_list
 from detectors.features.schema import is_under
 from detectors.features.spellings import EXACT_INTEGERS
 from detectors.features.wording import require_fields

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from detectors.features.convert import row_count
+from detectors.features.columns import row_count
 from detectors.reference import Reference
 from oddwatch.files import open_table
 from tests.support.drift import Backtest, by_rows, by_time

@@ -10,7 +10,8 @@ import msgspec
 import numpy as np
 
 from detectors.errors import InputError
-from detectors.features.convert import convert, row_count
+from detectors.features.columns import row_count
+from detectors.features.convert import convert
 from detectors.features.infer import infer_schema
 from detectors.features.rows import Columns, Rows
 from detectors.features.schema import Schema

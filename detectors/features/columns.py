@@ -1,11 +1,22 @@
-"""Picking rows out of raw columns."""
+"""Counting and picking the rows of raw columns."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
-from detectors.features.convert import row_count
 from detectors.features.rows import Columns
+
+
+def row_count(columns: Columns) -> int:
+    return len(next(iter(columns.values()), ()))
+
+
+def as_list(column: Any) -> list:
+    """A column's values as Python objects."""
+    if not isinstance(column, np.ndarray):
+        return column if type(column) is list else list(column)
+    return (column.astype(str) if column.dtype.kind == "M" else column).tolist()
 
 
 def taken(columns: Columns, rows: np.ndarray) -> Columns:

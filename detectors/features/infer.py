@@ -4,9 +4,7 @@ from collections.abc import Iterable, Mapping
 from typing import get_args
 
 from detectors.errors import InputError
-from detectors.features.convert import (
-    row_count,
-)
+from detectors.features.columns import row_count
 from detectors.features.kinds import Choice, choose_field
 from detectors.features.records import check_field_count, check_name
 from detectors.features.rows import Columns

@@ -14,15 +14,11 @@ import numpy as np
 
 from detectors.errors import InputError
 from detectors.features import bookkeeping
-from detectors.features.convert import (
-    as_list,
-    convert,
-    read_labels,
-    read_list,
-    read_numbers,
-    read_vectors,
-)
+from detectors.features.columns import as_list
+from detectors.features.convert import convert
+from detectors.features.labels import read_labels
 from detectors.features.limits import MAX_CATEGORIES, MAX_VECTOR
+from detectors.features.numbers import read_numbers, read_vectors
 from detectors.features.schema import Field, Kind, Schema
 from detectors.features.spellings import (
     DOUBTFUL_NULLS,
@@ -30,6 +26,7 @@ from detectors.features.spellings import (
     is_code,
     is_null,
     number_in,
+    read_list,
     read_number,
 )
 from detectors.features.times import looks_like_time

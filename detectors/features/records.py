@@ -2,16 +2,15 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
-from itertools import chain, repeat
+from itertools import chain
 from typing import Any
 
 from detectors.errors import InputError
 from detectors.features.limits import MAX_DEPTH, MAX_FIELDS
+from detectors.features.picking import pick, values_of
 from detectors.features.schema import is_under
 from detectors.features.spellings import valid_unicode
 from detectors.features.wording import shown
-
-_EMPTY: dict[Any, Any] = {}
 
 
 def columns_of(
@@ -23,7 +22,7 @@ def columns_of(
     """
     if names is None:
         names = names_in(records, ignore)
-    return _pick(records, names)
+    return pick(records, names)
 
 
 def names_in(
@@ -63,49 +62,13 @@ def check_field_count(names: Collection[str]) -> None:
     raise InputError(f"The data has over {MAX_FIELDS:,} fields, which is the limit. {remedy}")
 
 
-def _pick(objects: Sequence[dict], names: Sequence[str]) -> dict[str, list]:
-    columns = {}
-    nested: dict[str, list[str]] = {}
-    # A decoder reuses its key objects, and a dict finds the very same object fastest.
-    own = {key: key for key in objects[0]} if objects else {}
-    for name in names:
-        if "." in name:
-            head, _, rest = name.partition(".")
-            nested.setdefault(head, []).append(rest)
-        else:
-            columns[name] = _values(objects, own.get(name, name))
-    if not nested:
-        return columns
-    dotted = [key for key in set().union(*objects) if "." in key]
-    for head, rests in nested.items():
-        inner = _pick(_children(objects, head, dotted), rests)
-        columns.update({f"{head}.{rest}": column for rest, column in inner.items()})
-    return {name: columns[name] for name in names}
-
-
-def _values(objects: Sequence[dict], key: str) -> list:
-    return list(map(dict.get, objects, repeat(key)))
-
-
-def _children(objects: Sequence[dict], head: str, dotted: list[str]) -> list[dict]:
-    """What each object holds under `head`, whether nested or in keys that start with "head."."""
-    children = [child if isinstance(child, dict) else _EMPTY for child in _values(objects, head)]
-    flat = {key: key[len(head) + 1 :] for key in dotted if key.startswith(head + ".")}
-    if not flat:
-        return children
-    return [
-        child | {flat[key]: value for key, value in parent.items() if key in flat}
-        for parent, child in zip(objects, children, strict=True)
-    ]
-
-
 def _walk(
     objects: Sequence[dict], prefix: str, ignore: Collection[str], depth: int
 ) -> Iterator[str]:
     for key in dict.fromkeys(chain.from_iterable(objects)):
         check_name(key)
         name = prefix + key
-        values = _values(objects, key)
+        values = values_of(objects, key)
         types = set(map(type, values)) - {type(None)}
         nesting = {kind for kind in types if issubclass(kind, dict)}
         if not nesting or depth == MAX_DEPTH or is_under(name, ignore):

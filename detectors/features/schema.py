@@ -1,6 +1,7 @@
 """Which fields a model reads, and as what."""
 
 from collections.abc import Iterable
+from functools import cached_property
 from typing import Literal
 
 import msgspec
@@ -23,7 +24,7 @@ class Field(msgspec.Struct, frozen=True):
     null_words: tuple[str, ...] = ()  # What stands for null here, beside the usual spellings.
 
 
-class Schema(msgspec.Struct, frozen=True):
+class Schema(msgspec.Struct, frozen=True, dict=True):
     fields: tuple[Field, ...]
     left_out: dict[str, str] = {}  # Field name → why no detector sees it.
     time: str | None = None
@@ -36,15 +37,15 @@ class Schema(msgspec.Struct, frozen=True):
     def names(self) -> list[str]:
         return [field.name for field in self.fields]
 
-    @property
+    @cached_property
     def numbers(self) -> list[Field]:
         return [field for field in self.fields if field.kind == "number"]
 
-    @property
+    @cached_property
     def categories(self) -> list[Field]:
         """Booleans too: they are categories with the levels "true" and "false"."""
         return [field for field in self.fields if field.kind in ("category", "boolean")]
 
-    @property
+    @cached_property
     def vectors(self) -> list[Field]:
         return [field for field in self.fields if field.kind == "vector"]

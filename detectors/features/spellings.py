@@ -1,12 +1,15 @@
-"""How nulls, numbers and labels are spelled. Files and events both go through here."""
+"""How nulls, numbers, lists and labels are spelled. Files and events both go through here."""
 
 import hashlib
 import math
 import re
 import unicodedata
+from collections.abc import Sequence
+from contextlib import suppress
 from decimal import Decimal
 from typing import Any
 
+import msgspec
 import numpy as np
 
 from detectors.features.limits import MAX_LABEL_CHARS, MAX_NUMBER
@@ -89,6 +92,18 @@ def _with_mark(text: str, mark: str) -> float | None:
 
 def _finite(number: float) -> float | None:
     return number if math.isfinite(number) else None
+
+
+def read_list(value: Any) -> Sequence | None:
+    """A list, or the list that a CSV cell such as "[1, 2]" spells. None for anything else."""
+    if isinstance(value, list | tuple):
+        return value
+    if isinstance(value, np.ndarray) and value.ndim:
+        return value.tolist()
+    if isinstance(value, str) and value.lstrip().startswith("["):
+        with suppress(ValueError, RecursionError):
+            return msgspec.json.decode(value)
+    return None
 
 
 def is_code(text: str) -> bool:

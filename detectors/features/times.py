@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 
 from detectors.errors import InputError
-from detectors.features.convert import as_list, read_numbers
+from detectors.features.columns import as_list
+from detectors.features.numbers import read_numbers
 from detectors.features.spellings import is_null
 from detectors.features.wording import shown
 

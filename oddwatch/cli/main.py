@@ -1,7 +1,5 @@
 """The `oddwatch` command. It loads only the subcommand that is run, so that it starts quickly."""
 
-import atexit
-import gc
 import io
 import os
 import sys
@@ -17,6 +15,7 @@ from detectors.errors import InputError
 from oddwatch import __version__
 from oddwatch.cli import config
 from oddwatch.cli.console import say
+from oddwatch.cli.process import tune_process
 from oddwatch.text import printable
 
 SECTIONS = {
@@ -105,12 +104,7 @@ def cli(context: click.Context, path: Path | None) -> None:
 
 
 def main() -> None:
-    # Work comes in small batches, and spare BLAS threads would only spin between them.
-    for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
-        os.environ.setdefault(variable, "1")
-    # A batch is thousands of short-lived lists or dicts. By default every 700 start a collection.
-    gc.set_threshold(50_000)
-    atexit.register(gc.freeze)  # Or Python ends by collecting all that numba has imported.
+    tune_process()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:

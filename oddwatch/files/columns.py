@@ -9,7 +9,8 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from detectors.features.convert import NOT_PLAIN, as_list
+from detectors.features.columns import as_list
+from detectors.features.numbers import NOT_PLAIN
 from detectors.features.rows import Columns
 from detectors.features.spellings import EXACT_INTEGERS
 

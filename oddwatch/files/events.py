@@ -7,7 +7,7 @@ from typing import Any
 
 import msgspec
 
-from detectors.features.convert import as_list
+from detectors.features.columns import as_list
 from detectors.features.limits import MAX_DEPTH
 from detectors.features.rows import Columns
 from detectors.features.spellings import EXACT_INTEGERS, valid_unicode

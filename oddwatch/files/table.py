@@ -14,8 +14,7 @@ from typing import Any
 import numpy as np
 
 from detectors.errors import InputError
-from detectors.features.columns import cut, taken
-from detectors.features.convert import row_count
+from detectors.features.columns import cut, row_count, taken
 from detectors.features.records import fold
 from detectors.features.rows import Columns
 from detectors.features.schema import Schema, is_under

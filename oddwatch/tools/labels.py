@@ -8,8 +8,8 @@ import numpy as np
 from detectors.errors import InputError
 from detectors.evaluation.labels import ANOMALY, ORDINARY, UNLABELLED, Truth, Unlabelled
 from detectors.evaluation.study import Study, twins
-from detectors.features.convert import read_labels
 from detectors.features.frames import as_columns
+from detectors.features.labels import read_labels
 from detectors.features.spellings import read_label
 from detectors.features.wording import listed, shown
 from oddwatch.tools.data import is_path

@@ -11,11 +11,10 @@ import numpy as np
 from detectors.atomic import replacing
 from detectors.errors import InputError
 from detectors.evaluation.review import Review
-from detectors.features.columns import taken
-from detectors.features.convert import as_list, read_list, row_count
+from detectors.features.columns import as_list, row_count, taken
 from detectors.features.records import fold
 from detectors.features.rows import Columns
-from detectors.features.spellings import is_null, read_label, read_number
+from detectors.features.spellings import is_null, read_label, read_list, read_number
 from detectors.features.wording import listed, shown
 from oddwatch.files import open_table
 from oddwatch.files.cells import csv_cell, inert

@@ -1,11 +1,11 @@
 """Why a message is no event, and the limits on an event's shape."""
 
-from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from detectors.features.limits import MAX_DEPTH, MAX_FIELDS
+from detectors.kernels import kernel
 
 # These become metric labels and dead-letter causes. The scorer finds the last.
 CAUSES = (
@@ -25,6 +25,8 @@ CAUSES = (
     "wrong_type",
 )
 TOO_DEEP = f"nested more than {MAX_DEPTH} deep"
+_OPEN, _CLOSE, _COLON, _QUOTE, _BACKSLASH = b'{}:"\\'
+_SQUARE_TO_CURLY = 0x20  # The one bit in which they differ.
 
 
 class BadEvent(NamedTuple):
@@ -50,15 +52,41 @@ def check_shape(event: dict) -> None:
         raise Refused("too_many_fields", f"more than {MAX_FIELDS:,} fields")
 
 
-def suspects(payloads: list[bytes], sizes: np.ndarray) -> Iterator[int]:
-    """The JSON texts with enough brackets or colons to fail check_shape, which is far slower."""
-    text = np.frombuffer(bytearray().join(payloads), np.uint8)
-    text |= 0x20  # "[" differs from "{" in that one bit.
-    opening = np.equal(text, ord("{"), out=text.view(bool)).nonzero()[0]
-    brackets = np.diff(opening.searchsorted(sizes.cumsum()), prepend=0)
-    for index in ((brackets > MAX_DEPTH) | (sizes > 4 * MAX_FIELDS)).nonzero()[0].tolist():
-        if brackets[index] > MAX_DEPTH or payloads[index].count(b":") > MAX_FIELDS:
-            yield index
+def suspects(payloads: list[bytes], sizes: np.ndarray, header: int) -> list[int]:
+    """The JSON texts with enough nesting or colons to fail check_shape, which is far slower.
+
+    A payload that starts with a zero has `header` bytes before its text.
+    """
+    found = np.empty(len(sizes), np.bool_)
+    _mark_suspects(np.frombuffer(b"".join(payloads), np.uint8), sizes, header, found)
+    return found.nonzero()[0].tolist()
+
+
+@kernel
+def _mark_suspects(text: np.ndarray, sizes: np.ndarray, header: int, found: np.ndarray) -> None:
+    end = 0
+    for index, size in enumerate(sizes):
+        start, end = end + (header if size and not text[end] else 0), end + size
+        event = text[start:end]
+        brackets = colons = np.uint32(0)
+        for place in range(len(event)):
+            brackets = np.uint32(brackets + (event[place] | _SQUARE_TO_CURLY == _OPEN))
+            colons = np.uint32(colons + (event[place] == _COLON))
+        found[index] = colons > MAX_FIELDS or (brackets > MAX_DEPTH and _nests_too_deep(event))
+
+
+@kernel
+def _nests_too_deep(event: np.ndarray) -> bool:
+    depth, quoted, escaped = 0, False, False
+    for byte in event:
+        if quoted:
+            quoted, escaped = escaped or byte != _QUOTE, byte == _BACKSLASH and not escaped
+        else:
+            quoted = byte == _QUOTE
+            depth += (byte | _SQUARE_TO_CURLY == _OPEN) - (byte | _SQUARE_TO_CURLY == _CLOSE)
+            if depth > MAX_DEPTH:
+                return True
+    return False
 
 
 def _items(container: dict | list) -> Any:

@@ -46,7 +46,7 @@ class Decoder:
             except _FAULTS as fault:
                 bad.append(BadEvent(len(events), *self._explain(values[len(events)], fault)))
                 events.append({})
-        for index in suspects(payloads, sizes):
+        for index in suspects(payloads, sizes, HEADER_BYTES):
             try:
                 check_shape(events[index])
             except Refused as fault:

@@ -15,8 +15,8 @@ from stream.kafka.codecs import Decoder
 from stream.monitor.batch import DeadLetter, first_value
 
 LONGEST_DEAD_LETTER = 900_000  # Leaves room for headers under a broker's default limit.
-# Decoded, a part this small still fits the CPU's cache, which halves the cost.
-_PART_EVENTS, _PART_BYTES = 768, 450_000
+# Decoded, a part is five times this size, and should stay within one core's own cache.
+_PART_EVENTS, _PART_BYTES = 768, 128_000
 _MOST_OTHERS = 50
 _DISTINCT = 4  # A shorter value inside a key is likely a coincidence, unless it stands alone.
 
@@ -39,14 +39,19 @@ class EventBatch:
         wanted, (last, _) = set(names), self._decoder.decode(self._values[-1:])
         sought = [name for name in _names(last) if name not in wanted][:_MOST_OTHERS]
         for start in range(0, len(self._values), part):
-            events, bad = self._decoder.decode(self._values[start : start + part])
-            # A field is usually there from the first event on, which spares reading the rest.
-            for some in (events[:1], events):
-                for name, column in columns_of(some, sought).items():
-                    if (row := first_value(column)) is not None:
-                        self.others[name] = start + row
-                        sought.remove(name)
-            yield columns_of(events, names), [DeadLetter(*event) for event in bad]
+            yield self._part(start, start + part, names, sought)
+
+    def _part(
+        self, start: int, stop: int, names: list[str], sought: list[str]
+    ) -> tuple[Columns, list[DeadLetter]]:
+        events, bad = self._decoder.decode(self._values[start:stop])
+        # A field is usually there from the first event on, which spares reading the rest.
+        for some in (events[:1], events) if sought else ():
+            for name, column in columns_of(some, sought).items():
+                if (row := first_value(column)) is not None:
+                    self.others[name] = start + row
+                    sought.remove(name)
+        return columns_of(events, names), [DeadLetter(*event) for event in bad]
 
     def keys(self, records: list[int], ignored: tuple[str, ...]) -> list[str | None]:
         raw = [self._records[record].key for record in records]

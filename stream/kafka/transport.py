@@ -3,23 +3,21 @@
 Stock Faust spends two asyncio tasks on every record. Here a fetch goes onto the ledger whole, and
 Faust carries one empty message to wake the partition's agent.
 
-Every use of Faust's and aiokafka's internals is in this module. Both are pinned, and
-tests/stream/kafka/test_transport.py fails if an overridden name moves.
+Every use of Faust's internals is in this module, and of aiokafka's here or in `record_batches`.
+Both are pinned, and tests/stream/kafka/test_transport.py fails if an overridden name moves.
 """
 
 import asyncio
 import logging
-from collections import deque
 from collections.abc import Awaitable, Callable
 from typing import Any
 
 import aiokafka
 import faust
 from aiokafka import TopicPartition
-from aiokafka.consumer.fetcher import FetchResult, PartitionRecords
+from aiokafka.consumer.fetcher import FetchResult
 from aiokafka.coordinator.assignors.roundrobin import RoundRobinPartitionAssignor
 from aiokafka.errors import (
-    CorruptRecordException,
     GroupAuthorizationFailedError,
     KafkaError,
     NoOffsetForPartitionError,
@@ -33,6 +31,7 @@ from mode import Service
 
 from detectors.errors import InputError
 from stream.kafka.ledger import Fetch, Ledger, Partition
+from stream.kafka.record_batches import committed_batches, tune_aiokafka
 
 log = logging.getLogger(__name__)
 _faust_log = logging.getLogger("faust.oddwatch")  # Or Faust would chatter under our name.
@@ -92,6 +91,7 @@ class _Thread(stock.AIOKafkaConsumerThread):
 
     def _create_worker_consumer(self, transport: Any) -> aiokafka.AIOKafkaConsumer:
         self._wanted_more = asyncio.Event()
+        tune_aiokafka()
         return aiokafka.AIOKafkaConsumer(
             **self.app.client_settings,
             group_id=self.app.conf.id,
@@ -151,7 +151,7 @@ class _Thread(stock.AIOKafkaConsumerThread):
         if isinstance(result, FetchResult):
             if not result.check_assignment(partition):
                 return None
-            fetch = _committed_batches(result._partition_records)
+            fetch = committed_batches(result._partition_records)
             state.consumed_to(fetch.end)
             return fetch
         try:
@@ -280,27 +280,6 @@ class Consumer(stock.Consumer):
 
 class Transport(stock.Transport):
     Consumer = Consumer
-
-
-def _committed_batches(response: PartitionRecords) -> Fetch:
-    """aiokafka's own loop, by record batch: it would build two Python objects for each record."""
-    start, raw = response.next_fetch_offset, response._records
-    del response._records_iterator  # A cycle, which would hold the bytes until a collection.
-    fetch = Fetch(start, start, raw.size_in_bytes(), deque())
-    while raw.has_next():
-        batch = raw.next_batch()
-        if not batch.validate_crc():
-            raise CorruptRecordException(f"Invalid checksum in {response._tp}")
-        fetch.end = max(fetch.end, batch.next_offset)
-        if batch.is_transactional:
-            response._consume_aborted_up_to(batch.base_offset)
-            if batch.is_control_batch and response._contains_abort_marker(batch):
-                response._aborted_producers.discard(batch.producer_id)
-            if batch.producer_id in response._aborted_producers:
-                continue
-        if not batch.is_control_batch and batch.next_offset > start:
-            fetch.batches.append(batch)
-    return fetch
 
 
 def _denied(action: str) -> InputError:

@@ -1,12 +1,13 @@
 """A batch as one model reads it: arrays for the good events, and dead letters for the rest."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from detectors.features.convert import as_list, convert
-from detectors.features.rows import Labels, Rows, Unreadable
+from detectors.features.columns import as_list
+from detectors.features.convert import Converter
+from detectors.features.rows import Rows, Unreadable
 from detectors.features.schema import is_under
 from detectors.features.times import to_seconds
 from detectors.reference import Reference
@@ -51,24 +52,22 @@ class Reading:
 def read_batch(batch: Batch, model: Model, settings: MonitorSettings) -> Reading:
     schema, time = model.reference.schema, settings.time
     wanted = dict.fromkeys([*schema.names, *settings.keep, *([time] if time else [])])
-    parts, times, broken, unreadable = [], [], [], []
+    converter, times, broken = Converter(schema), [], []
     kept: dict[str, list] = {name: [] for name in settings.keep}
-    start = 0
     for columns, letters in batch.decode(list(wanted)):
-        rows, mistyped = convert(columns, schema)
-        parts.append(rows)
+        broken += [letter._replace(record=converter.rows + letter.record) for letter in letters]
+        converter.add(columns)
         times += [to_seconds(columns[time])] if time else []
-        broken += [letter._replace(record=start + letter.record) for letter in letters]
-        unreadable += [replace(bad, row=start + bad.row) for bad in mistyped]
         for name, values in kept.items():
             values += as_list(columns[name])
-        start += len(rows)
+        del columns  # The next part then reuses this one's memory, which is still in cache.
+    rows, unreadable = converter.finish()
     ignored = (*settings.ignore, *schema.ignored)
     new = [n for n in batch.others if n not in schema.left_out and not is_under(n, ignored)]
     return Reading(
         batch=batch,
         model=model,
-        rows=_joined(parts),
+        rows=rows,
         times=np.concatenate(times) if time else batch.stamps,
         kept=kept,
         ignored=ignored,
@@ -79,23 +78,3 @@ def read_batch(batch: Batch, model: Model, settings: MonitorSettings) -> Reading
             for name in new[:NAMES_KEPT]
         },
     )
-
-
-def _joined(parts: list[Rows]) -> Rows:
-    if len(parts) == 1:
-        return parts[0]
-    return Rows(
-        parts[0].schema,
-        np.concatenate([part.numbers for part in parts]),
-        list(map(_joined_labels, zip(*(part.categories for part in parts), strict=True))),
-        list(map(np.concatenate, zip(*(part.vectors for part in parts), strict=True))),
-    )
-
-
-def _joined_labels(parts: tuple[Labels, ...]) -> Labels:
-    code_of: dict[str, int] = {}
-    codes = []
-    for labels in parts:
-        renumbered = [code_of.setdefault(level, len(code_of)) for level in labels.levels]
-        codes.append(np.array([*renumbered, -1], np.int32).take(labels.codes))
-    return Labels(np.concatenate(codes), list(code_of))

@@ -8,7 +8,8 @@ from detectors.drift.baseline import Baseline
 from detectors.drift.foreign import lone_outliers
 from detectors.drift.recent import Recent
 from detectors.drift.sample import Sample, even_runs
-from detectors.features.convert import as_list, convert, row_count
+from detectors.features.columns import as_list, row_count
+from detectors.features.convert import convert
 from detectors.features.rows import Columns
 from detectors.reference import Reference
 

@@ -3,8 +3,7 @@
 import numpy as np
 
 from detectors.errors import InputError
-from detectors.features.columns import taken
-from detectors.features.convert import row_count
+from detectors.features.columns import row_count, taken
 from detectors.features.rows import Columns
 from detectors.features.schema import is_under
 from detectors.features.times import to_seconds

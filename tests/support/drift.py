@@ -5,7 +5,8 @@ import numpy as np
 from detectors.drift.baseline import Baseline
 from detectors.drift.describe import Describer
 from detectors.drift.judge import Judge
-from detectors.features.convert import convert, row_count
+from detectors.features.columns import row_count
+from detectors.features.convert import convert
 from detectors.features.schema import Field, Schema
 from oddwatch.replay import Replay
 from stream.monitor.policy import WindowReport

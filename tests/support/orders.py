@@ -35,8 +35,11 @@ def csv_text(records, **dialect):
 
 
 def reading(columns, schema):
+    return comparable(*convert(columns, schema))
+
+
+def comparable(rows, unreadable):
     """What detectors would see, in a form that compares with ==."""
-    rows, unreadable = convert(columns, schema)
     return {
         "numbers": [[None if np.isnan(x) else x for x in row] for row in rows.numbers.tolist()],
         "levels": [[[*c.levels, None][code] for code in c.codes] for c in rows.categories],

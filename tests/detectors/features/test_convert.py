@@ -4,13 +4,14 @@ from decimal import Decimal
 import msgspec
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
+from msgspec.structs import replace
 
-from detectors.features.convert import convert
+from detectors.features.convert import Converter, convert
 from detectors.features.limits import MAX_LABEL_CHARS, MAX_NUMBER
 from detectors.features.schema import Field, Schema
-from tests.support.orders import reading
+from tests.support.orders import comparable, reading
 
 NUMBER, CATEGORY, BOOLEAN = (Field("x", kind) for kind in ("number", "category", "boolean"))
 VECTOR = Field("x", "vector", width=2)
@@ -124,3 +125,16 @@ def test_any_value_reads_the_same_alone_and_in_a_batch_and_is_safe_to_publish(ba
         assert all(len(level) <= MAX_LABEL_CHARS for level in levels)
         assert not any(np.isinf(array).any() for array in (rows.numbers, *rows.vectors))
         assert msgspec.json.decode(msgspec.json.encode([levels, unreadable]))[0] == levels
+
+
+@settings(derandomize=True, deadline=None, max_examples=200)
+@given(st.lists(st.lists(values, max_size=3), min_size=1, max_size=4))
+@example([[True], ["a"], [1], [True, 0], [False]])
+def test_rows_read_the_same_in_parts_as_whole(parts):
+    kinds = (NUMBER, CATEGORY, BOOLEAN, VECTOR, LENGTH)
+    schema = Schema(tuple(replace(field, name=f"x{i}") for i, field in enumerate(kinds)))
+    converter = Converter(schema)
+    for part in parts:
+        converter.add(dict.fromkeys(schema.names, part))
+    whole = {key: [value for part in parts for value in part] for key in schema.names}
+    assert comparable(*converter.finish()) == reading(whole, schema)

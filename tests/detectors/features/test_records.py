@@ -1,7 +1,11 @@
+from collections import defaultdict
+
 import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from detectors.errors import InputError
 from detectors.features.frames import as_columns
@@ -16,6 +20,33 @@ def test_nested_and_dotted_keys_give_the_same_column():
     records = [{"a": {"b": {"c": 1}}}, {"a.b.c": 2}, {"a": {"b.c": 3}}, {"a.b": {"c": 4}}, {"a": 5}]
     assert columns_of(records, ["a.b.c"]) == {"a.b.c": [1, 2, 3, 4, None]}
     assert columns_of(records)["a.b.c"] == [1, 2, 3, 4, None]
+
+
+keys = st.sampled_from("abc")
+trees = st.recursive(st.none() | st.integers(), lambda inner: st.dictionaries(keys, inner))
+
+
+def at_path(value, name):
+    for key in name.split("."):
+        value = value.get(key) if isinstance(value, dict) else None
+    return value
+
+
+@settings(derandomize=True, deadline=None)
+@given(
+    st.lists(st.dictionaries(keys, trees), max_size=4),
+    st.lists(st.lists(keys, min_size=1, max_size=3).map(".".join), unique=True),
+)
+def test_a_column_holds_what_each_record_has_at_that_path(records, names):
+    expected = [(name, [at_path(record, name) for record in records]) for name in names]
+    assert list(columns_of(records, names).items()) == expected
+
+
+def test_a_defaultdict_neither_invents_values_nor_is_changed():
+    records = [defaultdict(int, a=1), defaultdict(int, b=defaultdict(int, c=2))]
+    columns = columns_of(records, ["a", "b.c", "b.d"])
+    assert columns == {"a": [1, None], "b.c": [None, 2], "b.d": [None, None]}
+    assert records == [{"a": 1}, {"b": {"c": 2}}]
 
 
 def test_an_object_that_is_sometimes_null_is_no_field_of_its_own():

@@ -12,7 +12,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from detectors.errors import InputError
-from detectors.features.convert import as_list, row_count
+from detectors.features.columns import as_list, row_count
 from detectors.features.infer import infer_schema
 from detectors.features.records import columns_of
 from detectors.features.schema import Field, Schema

@@ -1,7 +1,7 @@
 import json
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from detectors.errors import InputError
@@ -74,6 +74,17 @@ def test_a_bad_event_gets_its_cause_and_leaves_its_neighbours(cause):
 )
 def test_events_up_to_the_limits_are_read(value):
     assert decoder.decode([value]) == ([json.loads(value)], [])
+
+
+@seeded
+@given(st.text('"\\[]{}a', max_size=6))
+@example("]" * 5)
+def test_brackets_and_quotes_in_text_neither_hide_nor_add_depth(text):
+    def cause(depth):
+        value = b'{"t": %s, %s' % (json.dumps(text).encode(), nested(depth)[1:])
+        return [event.cause for event in decoder.decode([value])[1]]
+
+    assert (cause(MAX_DEPTH), cause(MAX_DEPTH + 1)) == ([], ["too_deep"])
 
 
 def test_halves_of_an_object_in_two_messages_do_not_join():

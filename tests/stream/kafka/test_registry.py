@@ -73,6 +73,13 @@ def test_references_are_followed_through_other_subjects(registry):
     assert decoder_of(registry.url).decode([value]) == ([event], [])
 
 
+def test_a_schema_id_that_spells_a_quote_hides_no_depth(registry):
+    ids = [registry.register({"title": str(number)}, "JSON") for number in range(ord('"'))]
+    too_deep = b'{"a":' * 40 + b"1" + b"}" * 40
+    assert ord('"') in ids
+    assert causes(decoder_of(registry.url).decode([framed(ord('"'), too_deep)])) == ["too_deep"]
+
+
 def test_bad_framed_events_get_their_causes(registry):
     good = registry.writer(PAYMENT)({"amount": 1.0})
     typed = registry.register({"type": "object"}, "JSON")

@@ -4,6 +4,8 @@ import inspect
 from collections import deque
 
 import pytest
+from aiokafka import conn
+from aiokafka.consumer import fetcher
 from aiokafka.consumer.fetcher import Fetcher, FetchResult, PartitionRecords
 from aiokafka.consumer.group_coordinator import GroupCoordinator
 
@@ -17,6 +19,8 @@ OVERRIDDEN = {
     "highwater perform_seek track_message ack verify_event_path crash",
 }
 CALLED = {
+    conn: "AIOKafkaProtocol READER_LIMIT",
+    fetcher: "MemoryRecords",
     Fetcher: "_create_fetch_waiter _notify error_future",
     FetchResult: "check_assignment",
     PartitionRecords: "_consume_aborted_up_to _contains_abort_marker",
