@@ -113,6 +113,15 @@ def approve(monitor: "Steering", version: int | None) -> None:
 @command.command()
 @_number
 @_on_monitor
+def reject(monitor: "Steering", version: int | None) -> None:
+    """Stop waiting for approval of the held candidates: all of them, unless VERSION is given."""
+    for number in monitor.reject(version):
+        say(f"Version {number} is rejected.")
+
+
+@command.command()
+@_number
+@_on_monitor
 def rollback(monitor: "Steering", version: int | None) -> None:
     """Go back to the live version's parent, or to VERSION."""
     say(f"Version {monitor.rollback(version).number} is live.")
@@ -135,8 +144,10 @@ def _record(version: "Version", history: "History") -> dict[str, Any]:
 
     if version.number == history.live:
         state = "pinned" if history.pinned else "live"
+    elif version.number in history.lives:
+        state = "retired"
     else:
-        state = "retired" if version.number in history.lives else "held"
+        state = "rejected" if version.number in history.rejected else "held"
     start, end = map(iso_time, version.period) if version.period else (None, None)
     return {
         "version": version.number,

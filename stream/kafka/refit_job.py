@@ -18,8 +18,7 @@ from stream.kafka.readback import read_spans
 from stream.kafka.startup import sample_events
 from stream.kafka.topics import Topics
 from stream.monitor.refit import MAX_REFIT_ROWS, WARM_UP_ROWS, Outcome, RefitRequest
-from stream.monitor.tracker import Settled
-from stream.monitor.training import train, version_of
+from stream.monitor.training import settled, train, version_of
 
 GAVE_UP, TRY_AGAIN = 65, 75  # As in sysexits.h.
 
@@ -38,25 +37,17 @@ def run(job: Job) -> int:
     reason = f"attempt {job.attempt} on {job.parent}"
     outcome = _fit(job, log)
     version = None
-    if outcome.reference is not None and outcome.result != "failed":
-        version = log.publish(
-            outcome.reference, version_of(job.request, outcome, job.parent), reason
-        )
+    if candidate := outcome.candidate:
+        version = log.publish(candidate, version_of(job.request, outcome, job.parent), reason)
         if version is None or not version.held:
             return 0  # The live version changed, which settles the request.
     if job.current is None:
         print(outcome.why)
         return GAVE_UP
-    why = "The monitor is pinned." if outcome.result == "passed" else outcome.why
-    settled = Settled(
-        attempt=job.attempt,
-        result="failed" if outcome.result == "failed" else "held",
-        why=why,
-        evidence=outcome.evidence,
-        held_number=version.number if version else None,
-    )
     publisher = Publisher(job.connection)
-    publisher.append(job.topics.summaries, settled)
+    publisher.append(
+        job.topics.summaries, settled(job.attempt, outcome, version.number if version else None)
+    )
     publisher.flush()
     return 0
 

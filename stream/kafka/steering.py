@@ -12,7 +12,7 @@ from stream.kafka.publisher import Publisher
 from stream.kafka.startup import check_fields, sample_events
 from stream.kafka.topics import Topics
 from stream.monitor.choices import check_model
-from stream.monitor.history import Activate, Pin
+from stream.monitor.history import Activate, Pin, Reject
 from stream.monitor.tracker import Asked
 from stream.monitor.training import brought_version
 from stream.monitor.version import Arrival, Version
@@ -75,6 +75,17 @@ class Steering:
                 f"Version {number} is not held. `oddwatch models rollback {number}` makes it live."
             )
         return self._activate(version, "approved")
+
+    def reject(self, number: int | None) -> list[int]:
+        """None stands for all that wait."""
+        waiting = [version.number for version in self.history.waiting]
+        if number is None and not waiting:
+            raise InputError("No candidate is held.")
+        if number is not None and self.version(number).number not in waiting:
+            raise InputError(f"Version {number} is not waiting. See `oddwatch models list`.")
+        numbers = waiting if number is None else [number]
+        self._log.append(Reject(numbers))
+        return numbers
 
     def rollback(self, number: int | None) -> Version:
         if number is None and (number := self.version(None).parent) is None:

@@ -53,7 +53,13 @@ class Pin(msgspec.Struct, tag="pin"):
     pinned: bool
 
 
-Change = Setup | Chunk | Publish | Activate | Pin
+class Reject(msgspec.Struct, tag="reject"):
+    """These candidates wait no longer. They are kept, and can still be approved by number."""
+
+    numbers: list[int]
+
+
+Change = Setup | Chunk | Publish | Activate | Pin | Reject
 
 
 class Stored(msgspec.Struct):
@@ -70,6 +76,7 @@ class History:
         self.lives: list[int] = []  # Every version that has been live, in order.
         self.arrival: Arrival = "published"
         self.pinned = False
+        self.rejected: set[int] = set()
         self.epoch = 0  # Rises with each change to the settings, the live version or the pin.
         self._uploads: dict[str, tuple[int, int, Any]] = {}
 
@@ -81,9 +88,8 @@ class History:
     def waiting(self) -> list[Version]:
         """Held candidates that were made to replace the live version, oldest first."""
         versions = (stored.version for stored in self.stored.values())
-        return [
-            v for v in versions if v.held and v.parent == self.live and v.number not in self.lives
-        ]
+        decided = self.rejected.union(self.lives)
+        return [v for v in versions if v.held and v.parent == self.live and v.number not in decided]
 
     def apply(self, change: Change, offset: int) -> None:
         match change:
@@ -99,6 +105,8 @@ class History:
             case Pin() if change.pinned != self.pinned:
                 self.pinned = change.pinned
                 self.epoch += 1
+            case Reject():
+                self.rejected.update(change.numbers)
 
     def _receive(self, chunk: Chunk, offset: int) -> None:
         first, expected, digest = self._uploads.get(chunk.upload, (offset, 0, hashlib.sha256()))

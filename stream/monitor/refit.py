@@ -53,6 +53,11 @@ class Outcome(NamedTuple):
     why: str
     evidence: dict[str, Any]
 
+    @property
+    def candidate(self) -> Reference | None:
+        """The model, if it is fit to become a version."""
+        return None if self.result == "failed" else self.reference
+
 
 def rows_needed(rate: float, model_rows: int) -> int:
     """Enough for ten false alarms, to place the threshold. Never more than the model had itself."""

@@ -11,6 +11,7 @@ from detectors.reference import Reference
 from stream.monitor.history import Setup
 from stream.monitor.refit import Outcome, RefitRequest, attempt
 from stream.monitor.settings import MonitorSettings
+from stream.monitor.tracker import Settled
 from stream.monitor.version import Cause, Version
 from stream.monitor.window import Spans
 
@@ -64,6 +65,17 @@ def version_of(request: RefitRequest, outcome: Outcome, parent: int | None) -> V
         provisional=request.provisional,
         held=outcome.result == "held",
         note=outcome.why,
+    )
+
+
+def settled(attempt: int, outcome: Outcome, held_number: int | None) -> Settled:
+    """For a refit that did not go live. Only a pin holds one that passed."""
+    return Settled(
+        attempt=attempt,
+        result="failed" if outcome.result == "failed" else "held",
+        why="The monitor is pinned." if outcome.result == "passed" else outcome.why,
+        evidence=outcome.evidence,
+        held_number=held_number,
     )
 
 

@@ -28,7 +28,7 @@ def live(broker, monitor):
     worker = monitor.start()
     send(0, 1500, 0)
     send(1500, 6000, 150)
-    for command in (["approve"], ["rollback"], ["refit"], ["pin"]):
+    for command in (["reject"], ["approve", 2], ["rollback"], ["refit"], ["pin"]):
         assert run_here("models", *command, *monitor.target).returncode == 0
         worker.wait(lambda: monitor.progress().epoch == monitor.history().epoch)
     send(7500, 1000, 150)

@@ -160,6 +160,12 @@ def test_models_are_steered_on_a_live_monitor(kafka, tmp_path):
 
         pushed = len(states()) + 2
         assert f"held as version {pushed - 1}" in models("refit").stderr
+        worker.wait(lambda: worker.metric("oddwatch_held_models") > 0)
+        assert "not waiting" in refusal(models("reject", 1))
+        assert f"Version {pushed - 1} is rejected" in models("reject").stderr
+        worker.wait(lambda: worker.metric("oddwatch_held_models") == 0)
+        assert states()[-1] == "rejected"
+        assert "No candidate is held" in refusal(models("approve"))
         models("pin")
         assert states()[0] == "pinned"
         assert "pinned" in refusal(models("refit"))

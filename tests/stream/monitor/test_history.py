@@ -3,7 +3,16 @@ import pytest
 
 from detectors.errors import InputError
 from stream.monitor.choices import defaults
-from stream.monitor.history import CHUNK_BYTES, Activate, Change, History, Pin, Setup, upload
+from stream.monitor.history import (
+    CHUNK_BYTES,
+    Activate,
+    Change,
+    History,
+    Pin,
+    Reject,
+    Setup,
+    upload,
+)
 from stream.monitor.version import Version
 from stream.monitor.wire import FORMAT, DamagedRecord, pack, unpack
 
@@ -30,6 +39,12 @@ def test_of_two_changes_with_one_parent_the_first_wins():
 
 def test_a_seed_does_not_undo_a_refit():
     assert fold(*FIRST, *publish("a", 1), *publish("again", None, "seed")).live == 2
+
+
+def test_a_rejected_candidate_waits_no_longer_but_can_still_go_live():
+    changes = [*FIRST, *publish("a", 1, held=True), *publish("b", 1, held=True), Reject([2])]
+    assert [version.number for version in fold(*changes).waiting] == [3]
+    assert fold(*changes, Activate(2, 1, "approved")).live == 2
 
 
 def test_interleaved_and_repeated_chunks_make_whole_models():
