@@ -17,13 +17,13 @@ from oddwatch.files import Table, events_of
 from oddwatch.files.columns import bytes_per_row, joined
 from stream.monitor.batch import DeadLetter, first_value
 from stream.monitor.history import Setup
-from stream.monitor.reading import Model, read_batch
+from stream.monitor.reading import Model, read_batches
 from stream.monitor.refit import MAX_REFIT_ROWS, WARM_UP_ROWS, RefitRequest
 from stream.monitor.sampling import runs
 from stream.monitor.scorer import Scorer, Step
 from stream.monitor.settings import MonitorSettings
-from stream.monitor.tracker import Checkpoint, Entry, Output, Settled, Switched, Tracker
-from stream.monitor.training import brought_version, train, version_of, warm_up_request
+from stream.monitor.tracker import Checkpoint, Entry, Output, Switched, Tracker
+from stream.monitor.training import brought_version, settled, train, version_of, warm_up_request
 from stream.monitor.version import Version
 
 _CHUNK_ROWS = 16_384
@@ -83,7 +83,7 @@ class Replay:
             self._remember(batch)
             while self._scorer.offset < batch.end:
                 if not self._scorer.reading or self._scorer.reading.model is not self._model:
-                    self._scorer.load(read_batch(batch, self._model, self._setup.settings))
+                    self._scorer.load(*read_batches([batch], self._model, self._setup.settings))
                 yield from self._count(self._scorer.step(self._tracker.limits()), batch)
                 yield from self._apply(self._scorer.summarise())
                 if pending := self._tracker.pending:
@@ -164,20 +164,12 @@ class Replay:
         columns = _rows(self._recent if remembered else self._batches(), wanted)
         outcome = train(request, self._model.reference, self._setup, columns, None)
         held = None
-        if outcome.reference is not None and outcome.result != "failed":
+        if candidate := outcome.candidate:
             version = version_of(request, outcome, self._model.version.number)
             if not version.held:
-                return self._go_live(version, outcome.reference)
-            held = self._number(version, outcome.reference).number
-        return self._apply(
-            Settled(
-                attempt=attempt,
-                result="failed" if outcome.result == "failed" else "held",
-                why=outcome.why,
-                evidence=outcome.evidence,
-                held_number=held,
-            )
-        )
+                return self._go_live(version, candidate)
+            held = self._number(version, candidate).number
+        return self._apply(settled(attempt, outcome, held))
 
 
 def _seeded(reference: Reference) -> tuple[Version, Reference]:

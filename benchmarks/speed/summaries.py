@@ -10,7 +10,7 @@ from benchmarks.speed.workloads import PLAIN, WIDE
 from detectors.features.records import columns_of
 from oddwatch import Reference
 from stream.monitor.history import Setup
-from stream.monitor.reading import Model, read_batch
+from stream.monitor.reading import Model, read_batches
 from stream.monitor.scorer import Scorer
 from stream.monitor.settings import MonitorSettings
 from stream.monitor.tracker import Checkpoint, Entry, Switched, Tracker
@@ -44,7 +44,7 @@ def _log(workload, model, setup):
         for scorer in scorers:
             some = [events[index] for index in rng.integers(len(events), size=EVENTS)]
             batch = _Batch(some, offsets, int(offsets[-1]) + 1, 1.8e9 + offsets / EVENTS)
-            scorer.load(read_batch(batch, model, setup.settings))
+            scorer.load(*read_batches([batch], model, setup.settings))
             while scorer.reading:
                 scorer.step()
             log.append(pack(scorer.summarise()))

@@ -28,7 +28,7 @@ class Converter:
         self.rows = 0
         self._schema = schema
         self._numbers: list[np.ndarray] = []
-        self._labels = [LabelReader() for _ in schema.categories]
+        self._labels = [LabelReader(yes_or_no=f.kind == "boolean") for f in schema.categories]
         self._vectors: list[list[np.ndarray]] = [[] for _ in schema.vectors]
         self._unreadable: list[Unreadable] = []
 

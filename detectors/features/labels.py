@@ -14,9 +14,11 @@ from detectors.features.spellings import read_label, read_list
 class LabelReader(dict[Any, int]):
     """Reads one field, a part at a time. As a dict, it gives each raw value its level's code."""
 
-    __slots__ = ("_levels", "_parts", "_types")
+    __slots__ = ("_levels", "_parts", "_types", "_yes_or_no")
 
-    def __init__(self) -> None:
+    def __init__(self, *, yes_or_no: bool = False) -> None:
+        """With `yes_or_no`, True and 1 may share a level, and so may False and 0."""
+        self._yes_or_no = yes_or_no
         self._levels: dict[str, int] = {}
         self._parts: list[np.ndarray] = []
         self._types: set[type] = set()
@@ -28,7 +30,7 @@ class LabelReader(dict[Any, int]):
         except TypeError:  # Lists and objects are not hashable.
             codes = None
         # As keys, True is 1 and False is 0. As levels they differ.
-        if 0 in self or 1 in self:
+        if not self._yes_or_no and (0 in self or 1 in self):
             self._types.update(map(type, values))
         if codes is None or (self._types and _mixes_booleans_and_numbers(self._types)):
             codes = np.fromiter(map(self._code, values), np.int32, len(values))

@@ -16,7 +16,7 @@ from stream.monitor.batch import DeadLetter, first_value
 
 LONGEST_DEAD_LETTER = 900_000  # Leaves room for headers under a broker's default limit.
 # Decoded, a part is five times this size, and should stay within one core's own cache.
-_PART_EVENTS, _PART_BYTES = 768, 128_000
+_PART_EVENTS, _PART_BYTES = 768, 200_000
 _MOST_OTHERS = 50
 _DISTINCT = 4  # A shorter value inside a key is likely a coincidence, unless it stands alone.
 

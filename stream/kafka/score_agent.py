@@ -12,7 +12,7 @@ import asyncio
 import logging
 import time
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from typing import NamedTuple
@@ -23,7 +23,7 @@ from stream.kafka.event_batch import EventBatch
 from stream.kafka.ledger import Lane
 from stream.kafka.publisher import Publisher
 from stream.monitor.policy import MIN_WINDOW_EVENTS
-from stream.monitor.reading import Model, Reading, read_batch
+from stream.monitor.reading import Model, Reading, read_batches
 from stream.monitor.scorer import Scorer, Step
 from stream.monitor.summary import Limit
 from stream.monitor.tracker import Progress
@@ -31,6 +31,7 @@ from stream.monitor.tracker import Progress
 log = logging.getLogger(__name__)
 
 BATCH_EVENTS = 4096  # Enough to hide the cost of a step.
+GROUP_EVENTS = 1024  # Smaller batches are scored together with those of other partitions.
 ROUND_EVENTS = 16_384  # Enough to hide the cost of waiting for acknowledgements.
 SUMMARY_SECONDS = 0.5
 STALE_SECONDS = 30  # Events that have waited this long are a backlog.
@@ -49,6 +50,9 @@ class _Partition:
     introduced: bool = False
     unconfirmed: deque[tuple[int, int]] = field(default_factory=deque)  # Log offset, summary's end.
     batch: EventBatch | None = None  # Taken from the lane, and not yet fully scored.
+
+
+_Group = list[tuple[_Partition, EventBatch]]
 
 
 class _Scored(NamedTuple):
@@ -132,35 +136,42 @@ class ScoreAgent:
     async def _score(self, model: Model, epoch: int, progress: Progress) -> list[_Scored]:
         """Step 1, for partitions in turn."""
         scored, events = [], 0
-        for _ in range(len(self._turns)):
-            partition = self._partitions[self._turns[0]]
-            self._turns.rotate(-1)
-            if (
-                not (partition.batch or partition.lane)
-                or _limits(partition, epoch, progress) is None
-            ):
-                continue
-            batch = await self._load(partition, model)
-            if batch and (limits := _limits(partition, epoch, progress)) is not None:
-                scored.append(
-                    _Scored(partition.number, batch, step := partition.scorer.step(limits))
-                )
-                partition.batch = batch if partition.scorer.reading else None
-                events += len(step.scores) + len(step.dead_letters)
+        for group in self._groups(epoch, progress):
+            await self._load([pair for pair in group if not _holds(pair[0], model)], model)
+            for partition, batch in group:
+                limits = _limits(partition, epoch, progress)
+                if limits is not None and _holds(partition, model):
+                    step = partition.scorer.step(limits)
+                    scored.append(_Scored(partition.number, batch, step))
+                    partition.batch = batch if partition.scorer.reading else None
+                    events += len(step.scores) + len(step.dead_letters)
             if events >= ROUND_EVENTS:
                 break
         return scored
 
-    async def _load(self, partition: _Partition, model: Model) -> EventBatch | None:
-        """The batch that the scorer now holds, as this model reads it."""
-        batch, scorer = partition.batch or self._take(partition), partition.scorer
-        if batch and not (scorer.reading and scorer.reading.model is model):
-            if (reading := await self._read(batch, model)) is None:
-                return None
-            scorer.load(reading)
+    def _groups(self, epoch: int, progress: Progress) -> Iterator[_Group]:
+        """The partitions that have events to score now, a few at a time where those are few."""
+        group: _Group = []
+        events = 0
+        for _ in range(len(self._turns)):
+            partition = self._partitions[self._turns[0]]
+            self._turns.rotate(-1)
+            waiting = partition.batch or partition.lane
+            ready = waiting and _limits(partition, epoch, progress) is not None
+            if ready and (batch := partition.batch or self._take(partition)):
+                group.append((partition, batch))
+                events += len(batch.offsets)
+            if events >= GROUP_EVENTS:
+                yield group
+                group, events = [], 0
+        yield group
+
+    async def _load(self, group: _Group, model: Model) -> None:
+        readings = await self._read([batch for _, batch in group], model) if group else []
+        for (partition, batch), reading in zip(group, readings, strict=False):
+            partition.scorer.load(reading)
             if self._is_backlog(partition, batch):
                 partition.backlog_end = max(partition.backlog_end, batch.end)
-        return batch
 
     def _take(self, partition: _Partition) -> EventBatch | None:
         taken = partition.lane.take(BATCH_EVENTS)
@@ -177,23 +188,23 @@ class ScoreAgent:
             partition.scorer.skip_to(taken.end)
         return partition.batch
 
-    async def _read(self, batch: EventBatch, model: Model) -> Reading | None:
-        """None while the Schema Registry is down."""
+    async def _read(self, batches: list[EventBatch], model: Model) -> list[Reading]:
+        """Empty while the Schema Registry is down."""
         if time.monotonic() < (self._registry_retry_at or 0):
-            return None
-        read = partial(read_batch, batch, model, self._context.setup.settings)
+            return []
+        read = partial(read_batches, batches, model, self._context.setup.settings)
         try:
             # A schema look-up blocks, and /healthz must still answer.
-            reading = await asyncio.to_thread(read) if self._context.connection.registry else read()
+            found = await asyncio.to_thread(read) if self._context.connection.registry else read()
         except RegistryUnavailable as outage:
             if not self.paused:
                 log.warning("Scoring is paused until the Schema Registry answers: %s", outage)
             self._registry_retry_at = time.monotonic() + _REGISTRY_RETRY_SECONDS
-            return None
+            return []
         if self.paused:
             log.info("The Schema Registry answers again, and scoring has resumed.")
         self._registry_retry_at = None
-        return reading
+        return found
 
     def _is_backlog(self, partition: _Partition, batch: EventBatch) -> bool:
         """Old events with more behind them, or history sent far faster than it happened."""
@@ -239,6 +250,12 @@ class ScoreAgent:
         await self._publisher.delivered()
         for partition in partitions:
             partition.lane.finished = partition.scorer.offset
+
+
+def _holds(partition: _Partition, model: Model) -> bool:
+    """Whether the scorer has its batch, as this model reads it."""
+    reading = partition.scorer.reading
+    return reading is not None and reading.model is model
 
 
 def _limits(partition: _Partition, epoch: int, progress: Progress) -> Sequence[Limit] | None:

@@ -38,7 +38,7 @@ _faust_log = logging.getLogger("faust.oddwatch")  # Or Faust would chatter under
 
 SESSION_SECONDS = 10  # A dead worker's partitions move after this long.
 # After a small fetch the next one waits, or a whole core would go on batches of a few events.
-_SMALL_FETCH_BYTES, _PAUSE_SECONDS = 64 * 1024, 0.007
+_SMALL_FETCH_BYTES, _PAUSE_SECONDS = 256 * 1024, 0.012
 _FETCH_BYTES = 32 * 2**20  # Shared among the topic's partitions, so memory does not grow with them.
 
 
@@ -139,7 +139,8 @@ class _Thread(stock.AIOKafkaConsumerThread):
                 if fetch := await self._unwrap(partition, offset, result, state):
                     found[TP(*key)] = [fetch]
         if consumed:
-            small = sum(fetch.size for (fetch,) in found.values()) < _SMALL_FETCH_BYTES
+            size = sum(fetch.size for (fetch,) in found.values())
+            small = size < min(_SMALL_FETCH_BYTES, self.app.partition_bytes // 2)
             self.thread_loop.call_later(
                 _PAUSE_SECONDS * small, lambda: fetcher._notify(fetcher._wait_consume_future)
             )

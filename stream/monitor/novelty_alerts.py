@@ -7,27 +7,21 @@ from stream.monitor.reading import Reading
 
 
 def novelty_alerts(
-    monitor: str,
-    topic: str,
-    partition: int,
-    reading: Reading,
-    flagged: np.ndarray,
-    scores: np.ndarray,
-    p_values: np.ndarray,
+    monitor: str, topic: str, partition: int, reading: Reading, flagged: np.ndarray
 ) -> list[Novelty]:
     """`flagged` holds places in the batch. A file has no topic, and its origins are rows."""
     if not len(flagged):
         return []
-    batch, (version, reference), kept = reading.batch, reading.model, reading.kept.items()
+    batch, decoded, kept = reading.batch, reading.decoded, reading.decoded.kept.items()
     prefix = f"{monitor}/{topic}/{partition}/" if topic else f"{monitor}/"
-    records, times = flagged.tolist(), reading.times[flagged]
+    records, times = flagged.tolist(), decoded.times[flagged]
     return [
         Novelty(
             id=f"{prefix}{offset}",
             severity="info",
             monitor=monitor,
             time=time,
-            model=version.number,
+            model=reading.model.version.number,
             origin={"topic": topic, "partition": partition, "offset": offset}
             if topic
             else {"row": offset},
@@ -41,10 +35,10 @@ def novelty_alerts(
             records,
             batch.offsets[flagged].tolist(),
             iso_times(np.where(np.isnan(times), batch.stamps[flagged], times)),
-            batch.keys(records, reading.ignored),
-            scores.tolist(),
-            p_values.tolist(),
-            reference.explain(reading.rows.take(flagged)),
+            batch.keys(records, decoded.ignored),
+            reading.scores[flagged].tolist(),
+            reading.p_values[flagged].tolist(),
+            reading.reasons[flagged].tolist(),
             strict=True,
         )
     ]

@@ -1,4 +1,4 @@
-"""Score one partition's events, and sum them up for the drift owner."""
+"""Turn one partition's scored events into alerts, and sum them up for the drift owner."""
 
 import math
 from collections.abc import Sequence
@@ -74,9 +74,9 @@ class Scorer:
             self._slots = rows // row_share(self._settings.window, len(self._setup.start))
             self._marks = np.full(len(rows), -np.inf)
         else:
-            present = np.ones(len(batch.offsets), bool)
-            present[[letter.record for letter in reading.broken]] = False
-            self._slots, self._marks = self._clock.advance(reading.times, batch.stamps, present)
+            times, present = reading.decoded.times, np.ones(len(batch.offsets), bool)
+            present[[letter.record for letter in reading.decoded.broken]] = False
+            self._slots, self._marks = self._clock.advance(times, batch.stamps, present)
 
     def blocked(self, limits: Sequence[Limit]) -> bool:
         return any(
@@ -138,10 +138,8 @@ class Scorer:
         if dead_letters := reading.dead_letters(start, stop):
             records = np.delete(records, [letter.record - start for letter in dead_letters])
         chosen = records if dead_letters else slice(start, stop)
-        rows = reading.rows.take(chosen)
-        scores = reference.score_rows(rows)
-        p_values = reference.p_values(scores)
-        novel = p_values <= (self._settings.false_alarm_rate or reference.recipe.false_alarm_rate)
+        rows, novel = reading.rows.take(chosen), reading.novel[chosen]
+        scores, p_values = reading.scores[chosen], reading.p_values[chosen]
         slots, offsets = self._slots[chosen], batch.offsets[chosen]
         tallies = tally_scored(
             reference.baseline, version.number, rows, scores, novel, slots, offsets, self._partition
@@ -152,7 +150,7 @@ class Scorer:
             tally.new_fields = reading.new_fields_before(tally.spans[self._partition][1])
             add_to_slot(self._summary.slots, slot, tally)
         origin = (self._monitor, self._setup.topic, self._partition)
-        alerts = novelty_alerts(*origin, reading, records[novel], scores[novel], p_values[novel])
+        alerts = novelty_alerts(*origin, reading, records[novel])
         return Step(alerts, dead_letters, scores, p_values, batch.stamps[chosen])
 
     def _tally_refused(self, reading: Reading, start: int, stop: int) -> None:

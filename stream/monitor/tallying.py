@@ -42,6 +42,8 @@ def tally_scored(
 
 def _group(slots: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The distinct slots, and each row's index among them. Only the starts of runs are sorted."""
+    if (slots == slots[0]).all():
+        return slots[:1], np.zeros(len(slots), np.int32)
     starts = np.concatenate(([0], np.flatnonzero(slots[1:] != slots[:-1]) + 1, [len(slots)]))
     distinct, group_of_run = np.unique(slots[starts[:-1]], return_inverse=True)
     return distinct, np.repeat(group_of_run.astype(np.int32), starts[1:] - starts[:-1])

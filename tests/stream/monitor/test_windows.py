@@ -13,7 +13,7 @@ from stream.monitor.clock import AGREEING, STEP_BACK
 from stream.monitor.history import Setup
 from stream.monitor.idleness import QUIET_POLLS, Idleness
 from stream.monitor.policy import MIN_WINDOW_EVENTS, WindowReport
-from stream.monitor.reading import Model, read_batch
+from stream.monitor.reading import Model, read_batches
 from stream.monitor.scorer import SUMMARY_BYTES, Scorer
 from stream.monitor.settings import MonitorSettings
 from stream.monitor.tracker import Checkpoint, Entry, Idle, Switched, Tracker
@@ -77,7 +77,7 @@ class Rig:
         )
 
     def summaries(self, events, scorer):
-        scorer.load(read_batch(Batch(events, scorer.offset), self.model, self.setup.settings))
+        scorer.load(*read_batches([Batch(events, scorer.offset)], self.model, self.setup.settings))
         while scorer.reading:
             scorer.step()
             yield scorer.summarise()
