@@ -8,14 +8,12 @@ generated: 24 numbers and 6 categories.
 """
 
 import argparse
-import os
 import re
-import subprocess
-import sys
 import tempfile
-import time
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
+
+from benchmarks.commands import cost_of
 
 COMMANDS = [
     "stability events.csv --label y --detector cblof",
@@ -53,16 +51,9 @@ def write_tables(data: Path, rows: int, folder: Path) -> None:
 
 
 def measure(command: str, folder: Path) -> str:
-    arguments = [sys.executable, "-m", "oddwatch", *command.split(), "--report", "report.html"]
-    with open(folder / "log", "w") as log:
-        start = time.perf_counter()
-        process = subprocess.Popen(arguments, cwd=folder, stdout=subprocess.DEVNULL, stderr=log)
-        _, status, usage = os.wait4(process.pid, 0)
-        seconds = time.perf_counter() - start
-    if status:
-        sys.exit(f"{command} failed:\n{(folder / 'log').read_text()}")
-    cpu, report = usage.ru_utime + usage.ru_stime, (folder / "report.html").stat().st_size
-    return f"{seconds:.1f} | {cpu:.1f} | {usage.ru_maxrss / 1024:.0f} | {report / 1e6:.1f}"
+    seconds, cpu, megabytes = cost_of(f"{command} --report report.html", folder)
+    report = (folder / "report.html").stat().st_size
+    return f"{seconds:.1f} | {cpu:.1f} | {megabytes:.0f} | {report / 1e6:.1f}"
 
 
 def main() -> None:

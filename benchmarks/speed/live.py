@@ -20,9 +20,11 @@ _WARM_UP_SECONDS, _STEADY_SECONDS, _IDLE_SECONDS = 4, 12, 10
 class Traffic:
     """Sends events at a steady rate, keyed by their time, and notes when their alerts arrive."""
 
-    def __init__(self, bench, topic, alerts, rate):
+    def __init__(self, bench, topic, alerts, rate, partitions):
         self.topic, self.rate, self.values = topic, rate, cycle(bench.pool(PLAIN))
-        self.producer = bench.producer(**{"linger.ms": 0})
+        self.partitions = partitions
+        # Unbatched writes to many partitions would leave the worker no core beside the broker.
+        self.producer = bench.producer(**{"linger.ms": 0 if partitions <= 4 else 5})
         self.producer.list_topics(topic, 10)
         self.consumer = Consumer(bench.kafka.config | {"group.id": topic, "fetch.wait.max.ms": 10})
         self.consumer.assign([TopicPartition(alerts, 0, 0)])
@@ -33,7 +35,8 @@ class Traffic:
         while not finished():
             now = time.monotonic()
             for value in islice(self.values, before + int((now - start) * self.rate) - self.sent):
-                self.producer.produce(self.topic, value, f"{now}/{self.sent}", self.sent % 4)
+                partition = self.sent % self.partitions
+                self.producer.produce(self.topic, value, f"{now}/{self.sent}", partition)
                 self.sent += 1
             self.producer.poll(0)
             self._receive()
@@ -55,20 +58,24 @@ class Traffic:
 
 
 def latency(bench):
-    rows = [row for rate in (1_000, 20_000) for row in _latency_rows(bench, rate)]
-    headers = ["Events a second", "Worker", "Alerts", "Median, ms", "p99, ms", "Target"]
+    loads = [(1_000, 4), (20_000, 4), (20_000, 32)]
+    rows = [row for load in loads for row in _latency_rows(bench, *load)]
+    headers = ["Events a second", "Partitions", "Worker", "Alerts", "Median, ms", "p99, ms"]
+    headers += ["Cores used", "Target"]
     table("From an event being sent to its alert being received", headers, rows)
 
 
-def _latency_rows(bench, rate):
+def _latency_rows(bench, rate, partitions):
     # Short windows give a refit its rows at once. At 1%, the slow stream has too few alerts.
     options = ["--window", "2s", "--false-alarm-rate", 0.05 if rate < 10_000 else 0.01]
-    topic = bench.new_topic("latency")
+    topic = bench.new_topic("latency", partitions)
     with Oddwatch(bench, PLAIN, topic, *options) as pipeline, ThreadPoolExecutor() as threads:
-        pipeline.wait_until_assigned(4)
-        traffic = Traffic(bench, topic, pipeline.alerts, rate)
+        pipeline.wait_until_assigned(partitions)
+        traffic = Traffic(bench, topic, pipeline.alerts, rate, partitions)
         traffic.run_for(_WARM_UP_SECONDS)
+        before = pipeline.cpu_seconds()
         steady = traffic.run_for(_STEADY_SECONDS)
+        cores = (pipeline.cpu_seconds() - before) / _STEADY_SECONDS
         refit = threads.submit(_refit, pipeline)
         traffic.run(refit.done)
         traffic.run_for(2)  # Late alerts must be counted too.
@@ -78,7 +85,14 @@ def _latency_rows(bench, rate):
         delays = traffic.milliseconds(*period)
         middle, tail = np.percentile(delays, [50, 99])
         figures = [f"{len(delays):,}", f"{middle:.0f}", f"{tail:.0f}"]
-        yield [f"{rate:,}", state, *figures, verdict(f"under {limit}", tail < limit)]
+        figures.append(f"{cores:.2f}" if period is steady else "")
+        yield [
+            f"{rate:,}",
+            str(partitions),
+            state,
+            *figures,
+            verdict(f"under {limit}", tail < limit),
+        ]
 
 
 def _refit(pipeline):

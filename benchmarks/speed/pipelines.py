@@ -19,6 +19,7 @@ from tests.support.kafka import free_port, unique
 ENVIRONMENT = {name: value for name, value in os.environ.items() if "ODDWATCH" not in name} | {
     "OMP_NUM_THREADS": "1",
     "OPENBLAS_NUM_THREADS": "1",
+    "PYTHONPATH": str(ROOT),
 }
 PATIENCE_SECONDS = 120
 
@@ -52,7 +53,8 @@ class Pipeline:
 
     def start(self, command):
         with self.log.open("a") as log:
-            options = {"stdout": log, "stderr": log, "env": ENVIRONMENT, "cwd": ROOT}
+            # The peers make folders wherever they start.
+            options = {"stdout": log, "stderr": log, "env": ENVIRONMENT, "cwd": self.bench.folder}
             self.processes.append(
                 psutil.Popen(list(map(str, command)), stdin=subprocess.DEVNULL, **options)
             )

@@ -67,6 +67,7 @@ def profiles(vocabulary: Vocabulary, codes: np.ndarray, measures: np.ndarray) ->
     A category that says nothing about the measures gets no columns, so it can't add noise.
     """
     from scipy.sparse import csr_array
+    from sklearn.utils.extmath import randomized_svd
 
     rows, count = len(codes), min(len(vocabulary), PROFILED_LEVELS)
     members = csr_array(
@@ -80,7 +81,8 @@ def profiles(vocabulary: Vocabulary, codes: np.ndarray, measures: np.ndarray) ->
     if explained.max() < freedom + 6 * np.sqrt(2 * freedom) + 10 + FAINT * rows:
         return table[:, :0]
     means = sums / (sizes + PRIOR_ROWS)
-    axes = np.linalg.svd(means * np.sqrt(sizes), full_matrices=False)[2]
+    # A full decomposition would cost levels² × measures, for each category field.
+    axes = randomized_svd(means * np.sqrt(sizes), 2, n_iter=4, random_state=0)[2]
     table[:count] = means @ axes[: table.shape[1]].T
     return table
 

@@ -2,6 +2,7 @@
 
 import struct
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import reduce
 from operator import iadd
 from typing import Any
@@ -11,10 +12,11 @@ import numpy as np
 
 from detectors.features.columns import as_list
 from detectors.features.limits import MAX_VECTOR_NUMBER
-from detectors.features.spellings import is_null, read_list, read_number
+from detectors.features.spellings import ALL_NULLS, is_null, read_list, read_number
 
 # An integer too large for a float makes msgspec raise SystemError.
 NOT_PLAIN = (msgspec.ValidationError, OverflowError, SystemError, UnicodeError)
+_NULL_TEXTS = {case(word): None for word in ALL_NULLS for case in (str, str.upper, str.title)}
 
 
 class _Plain(msgspec.Struct, array_like=True):
@@ -46,11 +48,17 @@ def _numbers(column: Any) -> np.ndarray | list[float | None]:
             return np.asarray(column)
         column = as_list(column)
     try:
-        return msgspec.convert((column,), _Plain, strict=False).numbers
+        return _plain(column)
     except NOT_PLAIN:
-        texts = {text: read_number(text) for text in {v for v in column if type(v) is str}}
-        read = (texts[value] if type(value) is str else read_number(value) for value in column)
-        return [np.inf if number is None else number for number in read]
+        with suppress(*NOT_PLAIN, TypeError):  # Usually, only the nulls are in the way.
+            return _plain(list(map(_NULL_TEXTS.get, column, column)))
+    texts = {text: read_number(text) for text in {v for v in column if type(v) is str}}
+    read = (texts[value] if type(value) is str else read_number(value) for value in column)
+    return [np.inf if number is None else number for number in read]
+
+
+def _plain(values: list) -> list[float | None]:
+    return msgspec.convert((values,), _Plain, strict=False).numbers
 
 
 def _is_numeric(column: Any, value_shape: tuple[int, ...]) -> bool:

@@ -47,6 +47,11 @@ def test_numbers(number, spellings):
     assert [read(NUMBER, value)[0] for value in spellings] == [number] * len(spellings)
 
 
+def test_a_spelled_null_changes_no_neighbour():
+    assert read(NUMBER, "1.5", "NA", 2, "None", "NULL") == [1.5, None, 2, None, None]
+    assert read(NUMBER, "NA", "12,5", [1]) == [None, 12.5, "unreadable"]
+
+
 def test_a_level_survives_being_retyped():
     assert read(CATEGORY, 1, 1.0, "1", "1.0", np.int8(1)) == ["1"] * 5
     assert read(CATEGORY, True, "true", "TRUE", np.True_) == ["true"] * 4
