@@ -30,9 +30,6 @@ class Schema(msgspec.Struct, frozen=True, dict=True):
     time: str | None = None
     ignored: tuple[str, ...] = ()
 
-    def is_ignored(self, name: str) -> bool:
-        return is_under(name, self.ignored)
-
     @property
     def names(self) -> list[str]:
         return [field.name for field in self.fields]

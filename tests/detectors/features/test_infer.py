@@ -116,7 +116,7 @@ def test_ignoring_an_object_hides_even_the_names_of_its_fields():
     schema = infer_schema({"user.ann": ROW, "username": NOISE}, ignore=["user"])
     assert schema.names == ["username"]
     assert list(schema.left_out) == ["user"]
-    assert schema.is_ignored("user.ann")
+    assert schema.ignored == ("user",)
 
 
 @pytest.mark.parametrize(

@@ -56,7 +56,7 @@ def test_fit_writes_a_report(folder):
 def test_a_field_ignored_in_another_case_is_ignored_in_both():
     run_here("fit", "orders.csv", "-o", "m", "--ignore", "Country")
     schema = oddwatch.Reference.load("m").schema
-    assert schema.is_ignored("country") and schema.is_ignored("Country")
+    assert {"country", "Country"} <= set(schema.ignored)
 
 
 @pytest.mark.parametrize(
