@@ -43,7 +43,7 @@ class _LongReads(conn.AIOKafkaProtocol):
     """Each read takes the GIL from the scorer, and asyncio reads only 256 kB at a time."""
 
     def connection_made(self, transport: Any) -> None:
-        transport.max_size = 4 * 2**20
+        transport.max_size = 2**20
         super().connection_made(transport)
 
 

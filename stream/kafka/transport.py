@@ -40,6 +40,7 @@ SESSION_SECONDS = 10  # A dead worker's partitions move after this long.
 # After a small fetch the next one waits, or a whole core would go on batches of a few events.
 _SMALL_FETCH_BYTES, _PAUSE_SECONDS = 256 * 1024, 0.012
 _FETCH_BYTES = 32 * 2**20  # Shared among the topic's partitions, so memory does not grow with them.
+_RESPONSE_BYTES = 4 * 2**20  # Larger responses fragment the heap, which then grows with a backlog.
 
 
 class _NoProducer(BootStrategy):
@@ -55,7 +56,7 @@ class App(faust.App):
     ) -> None:
         """`client` holds aiokafka's connection settings. `fail` gets any fatal error."""
         self.ledger, self.client_settings, self.fail = Ledger(), client, fail
-        self.partition_bytes = min(4 * 2**20, max(128 * 1024, _FETCH_BYTES // partitions))
+        self.partition_bytes = min(_RESPONSE_BYTES, max(128 * 1024, _FETCH_BYTES // partitions))
         self.before_release: Callable[[], Awaitable[None]] | None = None
         super().__init__(
             group,
@@ -100,7 +101,7 @@ class _Thread(stock.AIOKafkaConsumerThread):
             auto_offset_reset="none",  # The ledger says where to read, and must hear of a gap.
             isolation_level="read_committed",
             fetch_max_wait_ms=100,
-            fetch_max_bytes=_FETCH_BYTES // 4,
+            fetch_max_bytes=_RESPONSE_BYTES,
             max_partition_fetch_bytes=self.app.partition_bytes,
             session_timeout_ms=SESSION_SECONDS * 1000,
             rebalance_timeout_ms=SESSION_SECONDS * 1500,
