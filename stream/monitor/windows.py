@@ -22,6 +22,8 @@ WILD_EVENTS = 4 * AGREEING
 # How far a backlog may run ahead of the closed windows, which bounds the open ones.
 AHEAD_SLOTS = 64
 AHEAD_EVENTS = 20_000
+# Late summaries in a row that it takes to turn time back, from partitions that were passed over.
+STEP_BACK_SUMMARIES = 20
 _TURNS = 8  # Of each partition, in a row-count window.
 _BEFORE_ALL_TIME = -1e18
 
@@ -56,13 +58,24 @@ class Windows:
 
     def accept(self, summary: Summary) -> list[Closed]:
         counts = self.counts
-        if summary.start != counts.accepted.setdefault(summary.partition, 0):
+        partition = summary.partition
+        if summary.start != self._accepted(partition):
             return []
+        # One that was idle or unknown while windows closed is far likelier to be catching up than
+        # to show a false jump, unless no other partition has anything on time for long.
+        passed_over = self.watermark_of(partition) > counts.clocks.get(partition, -math.inf)
+        weight = STEP_BACK // STEP_BACK_SUMMARIES if passed_over else STEP_BACK
         for slot, tally in summary.slots.items():
             if self._by_rows:
-                row = counts.position + tally.spans[summary.partition][0] - summary.start
+                row = counts.position + tally.spans[partition][0] - summary.start
                 slot = int(row // self._width)
-            self._place(slot, tally)
+            if counts.frontier is None or slot >= counts.frontier:
+                counts.behind = 0
+                add_to_slot(counts.slots, slot, tally)
+            else:
+                counts.late += tally.events
+                self._fall_behind(min(tally.events, weight))
+                weight -= min(tally.events, weight) * passed_over
         counts.accepted[summary.partition] = summary.end
         counts.position += summary.end - summary.start
         counts.late += summary.late
@@ -76,7 +89,7 @@ class Windows:
     def lift(self, idle: dict[int, int], watermark: float) -> list[Closed]:
         """Let windows close up to `watermark` without partitions that are still at these ends."""
         for partition, end in idle.items():
-            if self.counts.accepted.setdefault(partition, 0) == end:
+            if self._accepted(partition) == end:
                 self.counts.lifted[partition] = watermark
         return self._close()
 
@@ -134,14 +147,15 @@ class Windows:
         offsets = {p: start + math.ceil(share * sizes.get(p, 0)) for p, (start, _) in spans.items()}
         return Limit(-math.inf, offsets)
 
-    def _place(self, slot: int, tally: Tally) -> None:
+    def _accepted(self, partition: int) -> int:
         counts = self.counts
-        if counts.frontier is None or slot >= counts.frontier:
-            counts.behind = 0
-            add_to_slot(counts.slots, slot, tally)
-            return
-        counts.late += tally.events
-        counts.behind += tally.events
+        if partition not in counts.accepted and counts.frontier is not None:
+            counts.lifted[partition] = counts.frontier * self._width
+        return counts.accepted.setdefault(partition, 0)
+
+    def _fall_behind(self, events: int) -> None:
+        counts = self.counts
+        counts.behind += events
         if counts.behind >= STEP_BACK:  # A false jump in time must not blind the monitor.
             counts.frontier = None
             counts.lifted.clear()

@@ -172,7 +172,9 @@ class Trial:
 
         self.wait(lambda: monitor.counted() == traffic.total, 10)
         windows = monitor.windows()
-        assert all(a["end"] <= b["start"] for a, b in pairwise(windows)), "Windows overlap."
+        spans = [(window["start"], window["end"], window["events"]) for window in windows]
+        overlapping = [(a, b) for a, b in pairwise(spans) if a[1] > b[0]]
+        assert not overlapping, f"Windows overlap: {overlapping}"
         assert len(monitor.dead_letters()) == monitor.progress().dead == traffic.broken
 
         history = monitor.history()

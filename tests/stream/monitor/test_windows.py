@@ -18,6 +18,7 @@ from stream.monitor.scorer import SUMMARY_BYTES, Scorer
 from stream.monitor.settings import MonitorSettings
 from stream.monitor.tracker import Checkpoint, Entry, Idle, Switched, Tracker
 from stream.monitor.version import Version
+from stream.monitor.windows import STEP_BACK_SUMMARIES
 from stream.monitor.wire import pack, unpack
 from tests.support.payments import START, payments, reference
 
@@ -260,3 +261,35 @@ def test_rows_from_a_models_own_past_start_no_incident(training):
 
     assert kinds(VERSION) == {"window", "drift"}
     assert kinds(msgspec.structs.replace(VERSION, **training)) == {"window"}
+
+
+def test_an_added_partition_that_is_read_late_reopens_no_window():
+    rig = Rig()
+    rig.send(payments(0, 6000))
+    rig.scorers.append(Scorer("m", rig.setup, 1, 0))
+    rig.send(payments(2000, 8000), partition=1)
+    rig.send(payments(6000, 4000))
+    assert all(a.end <= b.start for a, b in pairwise(rig.windows))
+    assert (rig.late, rig.sizes[-1], rig.counted) == (3000, 2000, 18_000)
+
+
+def idle_until_minute_five():
+    rig = Rig(partitions=2)
+    rig.send(payments(0, 6000))
+    rig.apply(Idle({1: 0}, rig.tracker.windows.counts.clocks[0]))
+    return rig
+
+
+def test_a_stalled_producer_that_catches_up_reopens_no_window():
+    rig = idle_until_minute_five()
+    rig.send(payments(0, 10_000), partition=1)
+    rig.send(payments(6000, 4000))
+    assert all(a.end <= b.start for a, b in pairwise(rig.windows))
+    assert (rig.late, rig.counted) == (5000, 20_000)
+
+
+def test_time_steps_back_to_a_once_idle_partition_that_alone_goes_on():
+    rig = idle_until_minute_five()
+    for summary in range(STEP_BACK_SUMMARIES + 5):
+        rig.send(payments(-50_000 + 100 * summary, 100), partition=1)
+    assert rig.late == 100 * STEP_BACK_SUMMARIES
