@@ -120,8 +120,9 @@ def test_a_monitor_with_no_model_warms_up_and_keeps_its_settings(kafka):
         kafka.produce(topic, payments(4001, 5000), partition=0)
         successor.wait(lambda: monitor.caught_up(9004))
         assert "--ignore email" in successor.log
-        assert monitor.counted() == 9004
-        assert monitor.windows()[-1]["end"] - monitor.windows()[-1]["start"] == 120
+        # The idle partitions hold the new windows open for a few seconds.
+        successor.wait(lambda: (last := monitor.windows()[-1])["end"] - last["start"] == 120)
+        successor.wait(lambda: monitor.counted() == 9004)
 
 
 def test_models_are_steered_on_a_live_monitor(kafka, tmp_path):
