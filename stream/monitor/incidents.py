@@ -2,7 +2,7 @@
 
     steady ──a drifted window──► episode ──the same cause again, or breakage──► incident
        ▲                            │                                              │
-       └────────calm windows────────┴─────────calm windows, or a new model─────────┘
+       └────────calm windows────────┴─────────calm windows, or a model of it───────┘
 
 A window is calm only well below the alarm line. Between the two, nothing changes state.
 """

@@ -95,15 +95,19 @@ class Policy:
 
     def activate(self, version: Version, reference: Reference, arrival: Arrival) -> list[Alert]:
         """A version has gone live."""
-        state, incident = self.state, self.incident
+        state, incident, episode = self.state, self.incident, None
         plan = state.held if arrival == "approved" else state.pending
         if plan and arrival != "rolled back" and version.trained == plan.trained:
             rested = self._examiner.judge.baseline.sample and not reference.baseline.sample
             state.lineage.adopt(plan, version.provisional, bool(rested), self._settings.refit_after)
+            if state.episode and state.episode.start.events >= plan.end.events:
+                # The drift began after this model's last row, so the model is no answer to it.
+                incident, episode = None, state.episode
+                episode.stretches = []  # They were counted in the old model's bins.
         else:
             state.lineage.restart(version, rolled_back=arrival == "rolled back")
-        state.pool, state.setbacks = Pool(), Setbacks()
-        state.episode = state.pending = state.held = None
+        state.pool, state.setbacks, state.episode = Pool(), Setbacks(), episode
+        state.pending = state.held = None
         state.relapses, state.relapse_until = 0, -math.inf
         state.activations += 1
         self._meet(reference.schema.left_out, _FAMILIAR_WINDOWS)

@@ -24,10 +24,10 @@ def reference():
 
 
 class Driver:
-    def __init__(self, reference, window=500):
+    def __init__(self, reference, window=500, version=SEED):
         self.reference, self.settings, self.row = reference, by_rows(window), 0
         self.policy, self.rng = Policy("m", self.settings), np.random.default_rng(1)
-        assert self.policy.activate(SEED, reference, "published") == []
+        assert self.policy.activate(version, reference, "published") == []
 
     def observe(self, shift, evidence=True):
         rows = payments(self.rng, self.settings.window, shift)
@@ -132,3 +132,46 @@ def test_a_refit_on_demand_takes_the_rows_since_the_change(reference):
     driver.requests(150, 4)
     request = driver.policy.request_now()
     assert (request.cause, request.spans) == ("manual", {0: (2500, 4000)})
+
+
+def slow_refit(reference, cause, arrival):
+    """A driver whose calm stream has called for a refit, and what makes that refit go live."""
+    driver = Driver(reference, version=msgspec.structs.replace(SEED, provisional=True))
+    assert driver.requests(0, 12 if cause == "growth" else 4) == ([12] if cause == "growth" else [])
+    request = driver.policy.request_now()
+    assert request.cause == cause
+    if arrival == "approved":
+        driver.policy.settle(request, "held", "why", {}, 2)
+
+    def finish():
+        driver.reference = Reference.fit(payments(driver.rng, driver.row // 2))
+        trained = {0: request.spans[0][1]}
+        version = Version(number=2, parent=1, cause=cause, rows=6000, trained=trained)
+        return driver.policy.activate(version, driver.reference, arrival)
+
+    return driver, finish
+
+
+@pytest.mark.parametrize("arrival", ["published", "approved"])
+@pytest.mark.parametrize("cause", ["growth", "manual"])
+@pytest.mark.parametrize("drifted", [1, 3])
+def test_a_model_of_rows_from_before_the_drift_does_not_end_it(reference, cause, arrival, drifted):
+    driver, finish = slow_refit(reference, cause, arrival)
+    began = driver.row
+    alerts = [alert for _ in range(drifted) for alert in driver.observe(150).alerts] + finish()
+    seen = [driver.observe(150) for _ in range(6)]
+    alerts += [alert for each in seen for alert in each.alerts]
+    assert sorted(alert.type for alert in alerts) == ["drift", "refit"]
+    assert [alert.fields for alert in alerts if alert.type == "refit"] == [[]]
+    assert driver.policy.incident.since == began
+    assert driver.policy.pending.cause == "drift"
+    assert driver.policy.pending.spans[0][0] > began
+
+
+def test_drift_that_outlives_a_refit_still_ends_and_is_never_learned(reference):
+    driver, finish = slow_refit(reference, "growth", "published")
+    driver.requests(150, 3)
+    finish()
+    (alert,) = (alert for _ in range(3) for alert in driver.observe(0).alerts)
+    assert (alert.type, alert.cause) == ("drift_resolved", "returned")
+    assert driver.policy.state.lineage.skipped == [(6000, driver.row)]
