@@ -1,6 +1,8 @@
 """Raw columns to Rows. A value's reading depends on its field alone, never on its batch."""
 
 from collections.abc import Iterable
+from functools import reduce
+from operator import iadd
 from typing import Any
 
 import numpy as np
@@ -12,6 +14,7 @@ from detectors.features.numbers import floats, lengths, read_vectors
 from detectors.features.rows import Columns, Labels, Rows, Unreadable
 from detectors.features.schema import Field, Schema
 from detectors.features.spellings import BOOLEANS, is_null, read_label, read_list, read_number
+from detectors.features.unboxing import unboxed
 
 
 def convert(columns: Columns, schema: Schema) -> tuple[Rows, list[Unreadable]]:
@@ -59,14 +62,14 @@ class Converter:
             lengths(columns.get(f.name, nulls)) if f.counts_items else columns.get(f.name, nulls)
             for f in fields
         ]
-        numbers = floats(raw, len(nulls))
+        numbers = _stacked(list(map(floats, raw)), len(nulls))
         if (wrong := np.isinf(numbers)).any():
             numbers[wrong] = np.nan
             for index in np.flatnonzero(wrong.any(axis=1)):
                 column, bad = columns[fields[index].name], np.flatnonzero(wrong[index]).tolist()
                 self._note(fields[index], ((self.rows + r, _described(column[r])) for r in bad))
         numbers.clip(-MAX_NUMBER, MAX_NUMBER, out=numbers)
-        self._numbers.append(np.ascontiguousarray(numbers.T))
+        self._numbers.append(np.add(numbers.T, 0.0, order="C"))  # Which turns -0 into 0.
 
     def _levels(self, field: Field, reader: LabelReader) -> Labels:
         labels = reader.labels()
@@ -86,6 +89,14 @@ class Converter:
             for row, value in found
             if not is_null(value) and value.lower() not in field.null_words
         ]
+
+
+def _stacked(columns: list, rows: int) -> np.ndarray:
+    """A new float64 (columns, rows)."""
+    if np.ndarray in map(type, columns):
+        return np.array(columns, np.float64)
+    # One call for all, since the parts of a wide stream are short.
+    return unboxed(reduce(iadd, columns, [])).reshape(len(columns), rows)
 
 
 def _joined(parts: list[np.ndarray]) -> np.ndarray:

@@ -3,8 +3,6 @@
 import struct
 from collections.abc import Sequence
 from contextlib import suppress
-from functools import reduce
-from operator import iadd
 from typing import Any
 
 import msgspec
@@ -27,22 +25,14 @@ class _Plain(msgspec.Struct, array_like=True):
 
 def read_numbers(column: Any) -> tuple[np.ndarray, Sequence[int]]:
     """float64 (n,) with NaN for null, and the rows that hold neither a null nor a finite number."""
-    numbers = floats([column], len(column))[0]
+    numbers = np.array(floats(column), np.float64)
     bad = np.isinf(numbers).nonzero()[0]
     numbers[bad] = np.nan
     return numbers, bad.tolist()
 
 
-def floats(columns: list, rows: int) -> np.ndarray:
-    """A new float64 (columns, rows), with NaN for null and infinity for whatever can't be read."""
-    read = list(map(_numbers, columns))
-    if np.ndarray in map(type, read):
-        return np.array(read, np.float64)
-    # One call for all, since the parts of a wide stream are short.
-    return np.fromiter(reduce(iadd, read, []), np.float64).reshape(len(read), rows)
-
-
-def _numbers(column: Any) -> np.ndarray | list[float | None]:
+def floats(column: Any) -> np.ndarray | list[float | None]:
+    """None or NaN for null, and infinity for whatever can't be read."""
     if type(column) is not list:
         if _is_numeric(column, value_shape=()):
             return np.asarray(column)
@@ -54,7 +44,7 @@ def _numbers(column: Any) -> np.ndarray | list[float | None]:
             return _plain(list(map(_NULL_TEXTS.get, column, column)))
     texts = {text: read_number(text) for text in {v for v in column if type(v) is str}}
     read = (texts[value] if type(value) is str else read_number(value) for value in column)
-    return [np.inf if number is None else number for number in read]
+    return [np.inf if number is None else float(number) for number in read]
 
 
 def _plain(values: list) -> list[float | None]:

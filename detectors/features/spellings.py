@@ -16,7 +16,9 @@ from detectors.features.limits import MAX_LABEL_CHARS, MAX_NUMBER
 
 # In lower case. "NA" is also North America and "none" a level like any other, so these two are
 # null in a category only where its Field says so.
-NULLS = frozenset({"", "null", "(null)", "nan", "nat", "n/a", "#n/a", "<na>", "\\n", "-", "?"})
+NULLS = frozenset(
+    {"", "null", "(null)", "nan", "-nan", "nat", "n/a", "#n/a", "<na>", "\\n", "-", "?"}
+)
 DOUBTFUL_NULLS = frozenset({"na", "none"})
 ALL_NULLS = NULLS | DOUBTFUL_NULLS
 
@@ -27,6 +29,7 @@ BOOLEANS = {
 OBJECT = "{…}"  # Stands for an object, whose inner fields may be ignored ones.
 EXACT_INTEGERS = 2**53  # Below this, a float holds every whole number.
 
+_NUMBER_TYPES = (int, Decimal, np.integer, np.floating)
 _PLAIN = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?", re.ASCII)
 _CODE = re.compile(r"\+|-?0\d")  # "007" and "+4420" are not the same label as 7 and 4420.
 _ORNAMENTS = str.maketrans("−－０１２３４５６７８９．，", "--0123456789.,", "$€£¥₹")
@@ -55,7 +58,7 @@ def read_number(value: Any) -> float | None:
         return number_in(value)
     if is_null(value):
         return math.nan
-    if isinstance(value, bool) or not isinstance(value, int | float | Decimal | np.number):
+    if isinstance(value, bool | np.timedelta64) or not isinstance(value, _NUMBER_TYPES):
         return None
     if isinstance(value, int):
         return float(max(-MAX_NUMBER, min(value, MAX_NUMBER)))

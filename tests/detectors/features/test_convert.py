@@ -107,6 +107,7 @@ scalars = (
     | st.booleans()
     | st.integers()
     | st.floats()
+    | st.floats(width=32).flatmap(lambda x: st.sampled_from([np.float32(x), np.float64(x)]))
     | st.text(st.characters(exclude_categories=()), max_size=5)
     | st.text("0123456789.,-+eE []", max_size=8)
     | st.sampled_from(
@@ -143,3 +144,15 @@ def test_rows_read_the_same_in_parts_as_whole(parts):
         converter.add(dict.fromkeys(schema.names, part))
     whole = {key: [value for part in parts for value in part] for key in schema.names}
     assert comparable(*converter.finish()) == reading(whole, schema)
+
+
+@pytest.mark.parametrize("others", [[], ["NA"], ["12,5"]])
+def test_a_sign_on_nan_or_zero_is_dropped_whatever_else_the_batch_holds(others):
+    assert read(NUMBER, "-nan", "-NaN", *others)[:2] == [None, None]
+    rows, _ = convert({"x": ["-0", "-0.0", -0.0, *others]}, Schema((NUMBER,)))
+    assert rows.numbers[:3].tobytes() == np.zeros(3).tobytes()
+
+
+@pytest.mark.parametrize("value", [np.timedelta64(1, "s"), np.complex128(1j)])
+def test_numpys_durations_and_complex_numbers_are_no_numbers(value):
+    assert read(NUMBER, value) == ["unreadable"]
