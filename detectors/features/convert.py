@@ -1,8 +1,6 @@
 """Raw columns to Rows. A value's reading depends on its field alone, never on its batch."""
 
 from collections.abc import Iterable
-from functools import reduce
-from operator import iadd
 from typing import Any
 
 import numpy as np
@@ -10,7 +8,7 @@ import numpy as np
 from detectors.features.columns import row_count
 from detectors.features.labels import LabelReader, renamed
 from detectors.features.limits import MAX_NUMBER
-from detectors.features.numbers import floats, lengths, read_vectors
+from detectors.features.numbers import floats, floats_in_a_row, lengths, read_vectors
 from detectors.features.rows import Columns, Labels, Rows, Unreadable
 from detectors.features.schema import Field, Schema
 from detectors.features.spellings import BOOLEANS, is_null, read_label, read_list, read_number
@@ -62,7 +60,7 @@ class Converter:
             lengths(columns.get(f.name, nulls)) if f.counts_items else columns.get(f.name, nulls)
             for f in fields
         ]
-        numbers = _stacked(list(map(floats, raw)), len(nulls))
+        numbers = _stacked(raw, len(nulls))
         if (wrong := np.isinf(numbers)).any():
             numbers[wrong] = np.nan
             for index in np.flatnonzero(wrong.any(axis=1)):
@@ -92,11 +90,10 @@ class Converter:
 
 
 def _stacked(columns: list, rows: int) -> np.ndarray:
-    """A new float64 (columns, rows)."""
-    if np.ndarray in map(type, columns):
-        return np.array(columns, np.float64)
-    # One call for all, since the parts of a wide stream are short.
-    return unboxed(reduce(iadd, columns, [])).reshape(len(columns), rows)
+    """A new float64 (columns, rows), in the terms of `floats`."""
+    if set(map(type, columns)) <= {list}:
+        return unboxed(floats_in_a_row(columns)).reshape(len(columns), rows)
+    return np.array(list(map(floats, columns)), np.float64)
 
 
 def _joined(parts: list[np.ndarray]) -> np.ndarray:

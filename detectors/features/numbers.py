@@ -3,6 +3,8 @@
 import struct
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import reduce
+from operator import iadd
 from typing import Any
 
 import msgspec
@@ -45,6 +47,14 @@ def floats(column: Any) -> np.ndarray | list[float | None]:
     texts = {text: read_number(text) for text in {v for v in column if type(v) is str}}
     read = (texts[value] if type(value) is str else read_number(value) for value in column)
     return [np.inf if number is None else float(number) for number in read]
+
+
+def floats_in_a_row(columns: list[list]) -> list[float | None]:
+    """`floats` of one column after another. A wide stream has many short ones."""
+    try:
+        return _plain(reduce(iadd, columns, []))
+    except NOT_PLAIN:  # Only the odd columns should pay for a closer look.
+        return reduce(iadd, map(floats, columns), [])
 
 
 def _plain(values: list) -> list[float | None]:
