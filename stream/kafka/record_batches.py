@@ -15,6 +15,7 @@ from aiokafka.errors import CorruptRecordException
 from aiokafka.record.memory_records import MemoryRecords
 
 from stream.kafka.ledger import Fetch
+from stream.kafka.long_reads import LongReads
 
 _HEADER = struct.Struct(">8xi4xb4x")  # A batch's length and format. Its checksum covers the rest.
 _UNCOUNTED_BYTES = 12  # The offset and the length itself.
@@ -39,18 +40,10 @@ class CheckedRecords:
         return batch
 
 
-class _LongReads(conn.AIOKafkaProtocol):
-    """Each read takes the GIL from the scorer, and asyncio reads only 256 kB at a time."""
-
-    def connection_made(self, transport: Any) -> None:
-        transport.max_size = 2**20
-        super().connection_made(transport)
-
-
 def tune_aiokafka() -> None:
     """For the whole process, since aiokafka has no setting for these."""
     fetcher.MemoryRecords = CheckedRecords
-    conn.AIOKafkaProtocol = _LongReads
+    conn.AIOKafkaProtocol = LongReads
     conn.READER_LIMIT = 2**26  # Or the socket is paused and resumed for each piece of a response.
 
 
