@@ -12,6 +12,7 @@ from typing import Any
 
 Partition = tuple[str, int]
 
+ROUND_EVENTS = 16_384  # Scored between two waits for acknowledgements, to hide their cost.
 _WAITING_BYTES = 256 * 1024  # With this much waiting, a partition is not fetched.
 
 

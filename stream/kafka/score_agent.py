@@ -20,7 +20,7 @@ from typing import NamedTuple
 from stream.kafka.codecs import Decoder, RegistryUnavailable
 from stream.kafka.context import Context
 from stream.kafka.event_batch import EventBatch
-from stream.kafka.ledger import Lane
+from stream.kafka.ledger import ROUND_EVENTS, Lane
 from stream.kafka.publisher import Publisher
 from stream.monitor.policy import MIN_WINDOW_EVENTS
 from stream.monitor.reading import Model, Reading, read_batches
@@ -30,9 +30,8 @@ from stream.monitor.tracker import Progress
 
 log = logging.getLogger(__name__)
 
-BATCH_EVENTS = 4096  # Enough to hide the cost of a step.
-GROUP_EVENTS = 1024  # Smaller batches are scored together with those of other partitions.
-ROUND_EVENTS = 16_384  # Enough to hide the cost of waiting for acknowledgements.
+BATCH_EVENTS = 8192  # Enough to hide the cost of a step.
+GROUP_EVENTS = 4096  # Smaller batches are scored together with those of other partitions.
 SUMMARY_SECONDS = 0.5
 STALE_SECONDS = 30  # Events that have waited this long are a backlog.
 FEW_WINDOWS = 3

@@ -3,8 +3,8 @@
 Stock Faust spends two asyncio tasks on every record. Here a fetch goes onto the ledger whole, and
 Faust carries one empty message to wake the partition's agent.
 
-Every use of Faust's internals is in this module, and of aiokafka's here or in `record_batches`.
-Both are pinned, and tests/stream/kafka/test_transport.py fails if an overridden name moves.
+Every use of Faust's internals is in this module, and of aiokafka's here, in `record_batches` or in
+`long_reads`. Both are pinned, and tests/stream/kafka/test_transport.py fails if a name moves.
 """
 
 import asyncio
@@ -30,7 +30,7 @@ from faust.types import TP, ConsumerMessage
 from mode import Service
 
 from detectors.errors import InputError
-from stream.kafka.ledger import Fetch, Ledger, Partition
+from stream.kafka.ledger import ROUND_EVENTS, Fetch, Ledger, Partition
 from stream.kafka.record_batches import committed_batches, tune_aiokafka
 
 log = logging.getLogger(__name__)
@@ -40,7 +40,7 @@ SESSION_SECONDS = 10  # A dead worker's partitions move after this long.
 # After a small fetch the next one waits, or a whole core would go on batches of a few events.
 _SMALL_FETCH_BYTES, _PAUSE_SECONDS = 256 * 1024, 0.012
 _FETCH_BYTES = 32 * 2**20  # Shared among the topic's partitions, so memory does not grow with them.
-_RESPONSE_BYTES = 4 * 2**20  # Larger responses fragment the heap, which then grows with a backlog.
+_LEAST_RESPONSE, _MOST_RESPONSE = 4 * 2**20, 8 * 2**20
 
 
 class _NoProducer(BootStrategy):
@@ -56,7 +56,7 @@ class App(faust.App):
     ) -> None:
         """`client` holds aiokafka's connection settings. `fail` gets any fatal error."""
         self.ledger, self.client_settings, self.fail = Ledger(), client, fail
-        self.partition_bytes = min(_RESPONSE_BYTES, max(128 * 1024, _FETCH_BYTES // partitions))
+        self.partition_bytes = min(_MOST_RESPONSE, max(128 * 1024, _FETCH_BYTES // partitions))
         self.before_release: Callable[[], Awaitable[None]] | None = None
         super().__init__(
             group,
@@ -101,7 +101,7 @@ class _Thread(stock.AIOKafkaConsumerThread):
             auto_offset_reset="none",  # The ledger says where to read, and must hear of a gap.
             isolation_level="read_committed",
             fetch_max_wait_ms=100,
-            fetch_max_bytes=_RESPONSE_BYTES,
+            fetch_max_bytes=_LEAST_RESPONSE,
             max_partition_fetch_bytes=self.app.partition_bytes,
             session_timeout_ms=SESSION_SECONDS * 1000,
             rebalance_timeout_ms=SESSION_SECONDS * 1500,
@@ -140,12 +140,18 @@ class _Thread(stock.AIOKafkaConsumerThread):
                 if fetch := await self._unwrap(partition, offset, result, state):
                     found[TP(*key)] = [fetch]
         if consumed:
-            size = sum(fetch.size for (fetch,) in found.values())
-            small = size < min(_SMALL_FETCH_BYTES, self.app.partition_bytes // 2)
-            self.thread_loop.call_later(
-                _PAUSE_SECONDS * small, lambda: fetcher._notify(fetcher._wait_consume_future)
-            )
+            self._pace([fetch for (fetch,) in found.values()])
         return found
+
+    def _pace(self, last: list[Fetch]) -> None:
+        """Set when the next fetch is made, and its size."""
+        fetcher, size = self._ensure_consumer()._fetcher, sum(fetch.size for fetch in last)
+        small = size < min(_SMALL_FETCH_BYTES, self.app.partition_bytes // 2)
+        if not small:
+            fetcher._fetch_max_bytes = response_bytes(size, sum(f.end - f.start for f in last))
+        self.thread_loop.call_later(
+            _PAUSE_SECONDS * small, lambda: fetcher._notify(fetcher._wait_consume_future)
+        )
 
     async def _unwrap(
         self, partition: TopicPartition, offset: int, result: Any, state: Any
@@ -282,6 +288,11 @@ class Consumer(stock.Consumer):
 
 class Transport(stock.Transport):
     Consumer = Consumer
+
+
+def response_bytes(size: int, events: int) -> int:
+    """Enough for a round of such events, which hides its cost. More would only take memory."""
+    return min(max(ROUND_EVENTS * size // max(events, 1), _LEAST_RESPONSE), _MOST_RESPONSE)
 
 
 def _denied(action: str) -> InputError:

@@ -45,6 +45,15 @@ def test_each_internal_that_is_called_exists(owner, name):
     assert hasattr(owner, name)
 
 
+def test_aiokafka_reads_the_response_size_at_each_fetch():
+    assert "_fetch_max_bytes" in Fetcher._get_actions_per_node.__code__.co_names
+
+
+@pytest.mark.parametrize(("event_bytes", "megabytes"), [(180, 4), (384, 6), (3500, 8), (10**6, 8)])
+def test_responses_grow_with_the_events_within_bounds(event_bytes, megabytes):
+    assert transport.response_bytes(1000 * event_bytes, 1000) == megabytes * 2**20
+
+
 class Record:
     def __init__(self, offset):
         self.offset = offset
