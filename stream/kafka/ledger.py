@@ -14,6 +14,8 @@ Partition = tuple[str, int]
 
 ROUND_EVENTS = 16_384  # Scored between two waits for acknowledgements, to hide their cost.
 _WAITING_BYTES = 256 * 1024  # With this much waiting, a partition is not fetched.
+_TAKEN_BYTES = 16 * 2**20
+_RECORD_BYTES = 300  # Of Python objects and arrays, beside its value.
 
 
 @dataclass(slots=True)
@@ -33,6 +35,16 @@ class Taken:
     records: list[Any]  # With offset, timestamp, key and value.
     end: int
     expired: int  # How many offsets were lost to retention.
+    size: int = 0  # About how much memory the records take.
+
+
+def allowance(held: int, partitions: int) -> int:
+    """The bytes that one partition may take, while others hold this many.
+
+    On a backlog, every partition may have to wait for the drift owner with a batch in hand. Each
+    still gets its share, since it may be the one that the rest wait for.
+    """
+    return max(_TAKEN_BYTES - held, _TAKEN_BYTES // partitions)
 
 
 class Lane:
@@ -57,10 +69,10 @@ class Lane:
             self.fetched = fetch.end
             self._size += fetch.size
 
-    def take(self, about: int) -> Taken:
-        """The oldest records: whole record batches, until there are `about` that many."""
+    def take(self, events: int, size: int = _TAKEN_BYTES) -> Taken:
+        """The oldest records: whole record batches, until they reach either bound."""
         full, taken = not self.has_room, Taken([], 0, 0)
-        while self._waiting and len(taken.records) < about:
+        while self._waiting and len(taken.records) < events and taken.size < size:
             fetch = self._waiting[0]
             if fetch.batches:
                 batch = fetch.batches.popleft()
@@ -69,6 +81,8 @@ class Lane:
                     records = [record for record in records if record.offset >= fetch.start]
                 taken.records += records
                 taken.end = batch.next_offset
+                if records:
+                    taken.size += len(records) * (_RECORD_BYTES + len(records[0].value or b""))
             if not fetch.batches:
                 self._waiting.popleft()
                 self._size -= fetch.size

@@ -15,12 +15,12 @@ from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from stream.kafka.codecs import Decoder, RegistryUnavailable
 from stream.kafka.context import Context
 from stream.kafka.event_batch import EventBatch
-from stream.kafka.ledger import ROUND_EVENTS, Lane
+from stream.kafka.ledger import ROUND_EVENTS, Lane, allowance
 from stream.kafka.publisher import Publisher
 from stream.monitor.policy import MIN_WINDOW_EVENTS
 from stream.monitor.reading import Model, Reading, read_batches
@@ -49,15 +49,15 @@ class _Partition:
     introduced: bool = False
     unconfirmed: deque[tuple[int, int]] = field(default_factory=deque)  # Log offset, summary's end.
     batch: EventBatch | None = None  # Taken from the lane, and not yet fully scored.
+    batch_bytes: int = 0
 
 
 _Group = list[tuple[_Partition, EventBatch]]
 
 
 class _Scored(NamedTuple):
-    partition: int
-    batch: EventBatch
     step: Step
+    dead_letters: list[dict[str, Any]]  # As messages, so that the batch need not be kept.
 
 
 class ScoreAgent:
@@ -134,14 +134,17 @@ class ScoreAgent:
 
     async def _score(self, model: Model, epoch: int, progress: Progress) -> list[_Scored]:
         """Step 1, for partitions in turn."""
-        scored, events = [], 0
+        scored, events, topic = [], 0, self._context.topics.events
         for group in self._groups(epoch, progress):
             await self._load([pair for pair in group if not _holds(pair[0], model)], model)
             for partition, batch in group:
                 limits = _limits(partition, epoch, progress)
                 if limits is not None and _holds(partition, model):
                     step = partition.scorer.step(limits)
-                    scored.append(_Scored(partition.number, batch, step))
+                    dead = [
+                        batch.dead_letter(x, topic, partition.number) for x in step.dead_letters
+                    ]
+                    scored.append(_Scored(step, dead))
                     partition.batch = batch if partition.scorer.reading else None
                     events += len(step.scores) + len(step.dead_letters)
             if events >= ROUND_EVENTS:
@@ -151,19 +154,24 @@ class ScoreAgent:
     def _groups(self, epoch: int, progress: Progress) -> Iterator[_Group]:
         """The partitions that have events to score now, a few at a time where those are few."""
         group: _Group = []
-        events = 0
+        events, held = 0, self._held_bytes()
         for _ in range(len(self._turns)):
             partition = self._partitions[self._turns[0]]
             self._turns.rotate(-1)
             waiting = partition.batch or partition.lane
             ready = waiting and _limits(partition, epoch, progress) is not None
-            if ready and (batch := partition.batch or self._take(partition)):
-                group.append((partition, batch))
-                events += len(batch.offsets)
+            if ready and not partition.batch:
+                held += self._take(partition, allowance(held, len(self._turns)))
+            if ready and partition.batch:
+                group.append((partition, partition.batch))
+                events += len(partition.batch.offsets)
             if events >= GROUP_EVENTS:
                 yield group
-                group, events = [], 0
+                group, events, held = [], 0, self._held_bytes()
         yield group
+
+    def _held_bytes(self) -> int:
+        return sum(p.batch_bytes for p in self._partitions.values() if p.batch)
 
     async def _load(self, group: _Group, model: Model) -> None:
         readings = await self._read([batch for _, batch in group], model) if group else []
@@ -172,8 +180,9 @@ class ScoreAgent:
             if self._is_backlog(partition, batch):
                 partition.backlog_end = max(partition.backlog_end, batch.end)
 
-    def _take(self, partition: _Partition) -> EventBatch | None:
-        taken = partition.lane.take(BATCH_EVENTS)
+    def _take(self, partition: _Partition, size: int) -> int:
+        """Give the partition its next batch. Returns the bytes that this holds."""
+        taken = partition.lane.take(BATCH_EVENTS, size)
         if taken.expired:
             self._status.lost(taken.expired)
             log.error(
@@ -185,7 +194,8 @@ class ScoreAgent:
             partition.batch = EventBatch(taken.records, taken.end, self._decoder)
         else:
             partition.scorer.skip_to(taken.end)
-        return partition.batch
+        partition.batch_bytes = taken.size
+        return taken.size
 
     async def _read(self, batches: list[EventBatch], model: Model) -> list[Reading]:
         """Empty while the Schema Registry is down."""
@@ -221,14 +231,13 @@ class ScoreAgent:
     async def _deliver(self, scored: list[_Scored]) -> None:
         """Step 2."""
         topics, status = self._context.topics, self._status
-        for partition, batch, step in scored:
+        for step, dead_letters in scored:
             self._publisher.alerts(topics.alerts, step.alerts)
-            for letter in step.dead_letters:
-                message = batch.dead_letter(letter, topics.events, partition)
+            for message in dead_letters:
                 self._publisher.send(topics.dead_letters, **message)
         await self._publisher.delivered()
         now = time.time()
-        for _, _, step in scored:
+        for step, _ in scored:
             status.scored(step.scores, step.p_values, len(step.alerts), now - step.stamps)
             status.alerts(step.alerts)
             for letter in step.dead_letters:

@@ -10,7 +10,7 @@ from aiokafka.consumer.fetcher import Fetcher, FetchResult, PartitionRecords
 from aiokafka.consumer.group_coordinator import GroupCoordinator
 
 from stream.kafka import transport
-from stream.kafka.ledger import Fetch, Ledger
+from stream.kafka.ledger import Fetch, Ledger, allowance
 
 OVERRIDDEN = {
     transport.App: "_create_directories _producer_flush crash",
@@ -56,7 +56,7 @@ def test_responses_grow_with_the_events_within_bounds(event_bytes, megabytes):
 
 class Record:
     def __init__(self, offset):
-        self.offset = offset
+        self.offset, self.value = offset, bytes(700)
 
 
 class RecordBatch(list):
@@ -71,6 +71,21 @@ def test_a_lane_gives_its_oldest_records_from_where_it_was_opened():
     first, second = lane.take(1), lane.take(100)
     assert ([record.offset for record in first.records], first.end) == ([3, 4], 5)
     assert (len(second.records), second.end, bool(lane)) == (5, 12, False)
+
+
+@pytest.mark.parametrize("partitions", [4, 128, 500])
+def test_what_waiting_partitions_hold_does_not_grow_with_their_number(partitions):
+    held, counts = 0, []
+    for _ in range(partitions):
+        lane = Ledger().open(("t", 0), 0)
+        batches = deque(RecordBatch(start, start + 10) for start in range(0, 400, 10))
+        lane.record(Fetch(0, 400, batches=batches))
+        taken = lane.take(400, allowance(held, partitions))
+        held += taken.size
+        counts.append(len(taken.records))
+    assert counts[0] == 400
+    assert min(counts) > 0
+    assert 1000 * sum(counts) == held < 40e6
 
 
 def test_a_fetch_from_before_a_rewind_is_not_recorded():
