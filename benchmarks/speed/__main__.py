@@ -26,6 +26,7 @@ PARTS = {
     "half-novel": throughput.half_novel,
     "latency": live.latency,
     "memory": live.memory,
+    "crowded": live.crowded,
     "ever-new": live.ever_new,
     "idle": live.idle,
     "scaling": throughput.scaling,

@@ -11,7 +11,7 @@ from confluent_kafka import Consumer, TopicPartition
 
 from benchmarks.speed.bench import EVENTS_PER_SECOND, ODDWATCH, note, table, verdict
 from benchmarks.speed.pipelines import ENVIRONMENT, Oddwatch
-from benchmarks.speed.workloads import PLAIN
+from benchmarks.speed.workloads import PLAIN, WIDE
 from oddwatch import Reference
 
 _WARM_UP_SECONDS, _STEADY_SECONDS, _IDLE_SECONDS = 4, 12, 10
@@ -122,6 +122,24 @@ def memory(bench):
         [f"{n:,}", f"{peak:.0f}", t] for (n, peak), t in zip(peaks.items(), targets, strict=True)
     ]
     table("Memory of a worker", ["Backlog, events", "Peak resident MB", "Target"], rows)
+
+
+def crowded(bench):
+    """Compressed backlogs on many partitions, each of which may wait with a batch in hand."""
+    rows = []
+    for workload, partitions in ((PLAIN, 64), (WIDE, 16), (WIDE, 64)):
+        topic, count = bench.new_topic("crowded", partitions), bench.scaled(workload.events)
+        producer = bench.producer(**{"compression.type": "zstd"})
+        start = time.time() - count / EVENTS_PER_SECOND
+        bench.fill(producer, topic, partitions, bench.pool(workload), count, start)
+        with Oddwatch(bench, workload, topic) as pipeline:
+            pipeline.reading(at_least=count)
+            pipeline.check_alerts(0.01)
+        peak = pipeline.peak_megabytes
+        rows.append(
+            [workload.title, str(partitions), f"{peak:.0f}", verdict("under 400", peak < 400)]
+        )
+    table("Compressed backlogs", ["Events", "Partitions", "Peak resident MB", "Target"], rows)
 
 
 def ever_new(bench):
