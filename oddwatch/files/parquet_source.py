@@ -43,7 +43,7 @@ class ParquetSource:
         selected = ", ".join(self._expressions[name] for name in names)
         with self._connection() as connection:
             connection.execute(f"SELECT {selected} FROM {self._table}")
-            while rows := connection.fetchmany(BLOCK_ROWS // 4):
+            while rows := connection.fetchmany(BLOCK_ROWS // 2):
                 yield dict(zip(names, zip(*rows, strict=True), strict=True))
 
     def count_rows(self) -> int:
