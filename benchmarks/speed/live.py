@@ -105,14 +105,18 @@ def _refit(pipeline):
         return start, time.monotonic() + 0.5
 
 
+def _peak_megabytes(bench, workload, topic, events):
+    with Oddwatch(bench, workload, topic) as pipeline:
+        pipeline.reading(at_least=events)
+        pipeline.check_alerts(0.01)
+    return pipeline.peak_megabytes
+
+
 def memory(bench):
     peaks = {}
     for events in (PLAIN.events // 10, PLAIN.events):
         topic, count = bench.filled_topic(PLAIN, events)
-        with Oddwatch(bench, PLAIN, topic) as pipeline:
-            pipeline.reading(at_least=count)
-            pipeline.check_alerts(0.01)
-        peaks[count] = pipeline.peak_megabytes
+        peaks[count] = _peak_megabytes(bench, PLAIN, topic, count)
     small, large = peaks.values()
     targets = [
         verdict("under 400", small < 400),
@@ -132,10 +136,7 @@ def crowded(bench):
         producer = bench.producer(**{"compression.type": "zstd"})
         start = time.time() - count / EVENTS_PER_SECOND
         bench.fill(producer, topic, partitions, bench.pool(workload), count, start)
-        with Oddwatch(bench, workload, topic) as pipeline:
-            pipeline.reading(at_least=count)
-            pipeline.check_alerts(0.01)
-        peak = pipeline.peak_megabytes
+        peak = _peak_megabytes(bench, workload, topic, count)
         rows.append(
             [workload.title, str(partitions), f"{peak:.0f}", verdict("under 400", peak < 400)]
         )

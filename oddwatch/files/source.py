@@ -14,7 +14,7 @@ from detectors.features.limits import MAX_EVENT_BYTES
 Block = dict[str, Sequence]
 
 # Blocks are small so that their values are still in the processor's cache when they are converted.
-BLOCK_ROWS = 512  # Their cells fit a core's own cache, even one that is shared with another thread.
+BLOCK_ROWS = 512  # Leaves room for another thread on the same core.
 BLOCK_CHARS = 2**20
 
 log = logging.getLogger("oddwatch")

@@ -154,24 +154,19 @@ class ScoreAgent:
     def _groups(self, epoch: int, progress: Progress) -> Iterator[_Group]:
         """The partitions that have events to score now, a few at a time where those are few."""
         group: _Group = []
-        events, held = 0, self._held_bytes()
+        events = 0
         for _ in range(len(self._turns)):
             partition = self._partitions[self._turns[0]]
             self._turns.rotate(-1)
             waiting = partition.batch or partition.lane
             ready = waiting and _limits(partition, epoch, progress) is not None
-            if ready and not partition.batch:
-                held += self._take(partition, allowance(held, len(self._turns)))
-            if ready and partition.batch:
-                group.append((partition, partition.batch))
-                events += len(partition.batch.offsets)
+            if ready and (batch := partition.batch or self._take(partition)):
+                group.append((partition, batch))
+                events += len(batch.offsets)
             if events >= GROUP_EVENTS:
                 yield group
-                group, events, held = [], 0, self._held_bytes()
+                group, events = [], 0
         yield group
-
-    def _held_bytes(self) -> int:
-        return sum(p.batch_bytes for p in self._partitions.values() if p.batch)
 
     async def _load(self, group: _Group, model: Model) -> None:
         readings = await self._read([batch for _, batch in group], model) if group else []
@@ -180,9 +175,9 @@ class ScoreAgent:
             if self._is_backlog(partition, batch):
                 partition.backlog_end = max(partition.backlog_end, batch.end)
 
-    def _take(self, partition: _Partition, size: int) -> int:
-        """Give the partition its next batch. Returns the bytes that this holds."""
-        taken = partition.lane.take(BATCH_EVENTS, size)
+    def _take(self, partition: _Partition) -> EventBatch | None:
+        held = sum(p.batch_bytes for p in self._partitions.values() if p.batch)
+        taken = partition.lane.take(BATCH_EVENTS, allowance(held, len(self._partitions)))
         if taken.expired:
             self._status.lost(taken.expired)
             log.error(
@@ -195,7 +190,7 @@ class ScoreAgent:
         else:
             partition.scorer.skip_to(taken.end)
         partition.batch_bytes = taken.size
-        return taken.size
+        return partition.batch
 
     async def _read(self, batches: list[EventBatch], model: Model) -> list[Reading]:
         """Empty while the Schema Registry is down."""

@@ -40,6 +40,7 @@ SESSION_SECONDS = 10  # A dead worker's partitions move after this long.
 # After a small fetch the next one waits, or a whole core would go on batches of a few events.
 _SMALL_FETCH_BYTES, _PAUSE_SECONDS = 256 * 1024, 0.012
 _FETCH_BYTES = 32 * 2**20  # Shared among the topic's partitions, so memory does not grow with them.
+# Larger responses of small events would make the heap grow with a backlog.
 _LEAST_RESPONSE, _MOST_RESPONSE = 4 * 2**20, 8 * 2**20
 
 
